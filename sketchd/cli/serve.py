@@ -1,0 +1,65 @@
+"""`sketchd [conf-file] [--setting value …]`: runs the server."""
+
+import logging
+import sys
+import textwrap
+from pathlib import Path
+
+import uvloop
+
+import sketchd
+from sketchd.cli import SUBCOMMANDS
+from sketchd.server.conf import read_settings
+from sketchd.server.errors import StartError
+from sketchd.server.server import BUILD, Server
+from sketchd.server.settings import TABLE, Settings
+
+_LEVELS = {
+    "debug": logging.DEBUG,
+    "verbose": logging.DEBUG,
+    "notice": logging.INFO,
+    "warning": logging.WARNING,
+    "nothing": logging.CRITICAL + 1,
+}
+
+
+def main(arguments: list[str]) -> None:
+    if "--help" in arguments or arguments == ["-h"]:
+        print(_help())
+    elif arguments in (["--version"], ["-v"]):
+        print(f"sketchd {sketchd.__version__} ({BUILD})")
+    else:
+        try:
+            clean = uvloop.run(_serve(*read_settings(arguments)))
+        except StartError as error:
+            sys.exit(f"sketchd: {error}")
+        sys.exit(0 if clean else 1)
+
+
+async def _serve(settings: Settings, conf_path: Path | None) -> bool:
+    try:
+        handler = (
+            logging.FileHandler(settings.logfile)
+            if settings.logfile
+            else logging.StreamHandler(sys.stdout)
+        )
+    except OSError as error:
+        raise StartError(f"cannot open the logfile: {error}") from None
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(message)s")
+    server = Server(settings, conf_path)
+    server.follow_settings(
+        lambda: logging.getLogger("sketchd").setLevel(_LEVELS[settings.loglevel])
+    )
+    return await server.run()
+
+
+def _help() -> str:
+    lines = ["Usage: sketchd [conf-file] [--setting value ...]", "       sketchd COMMAND --help"]
+    lines += ["", "Commands:"]
+    lines += [f"  {name:8}{about}" for name, (_, about) in SUBCOMMANDS.items()]
+    lines += ["", "Settings, with their defaults:"]
+    for setting in TABLE.values():
+        default = setting.default or '""'
+        lines.append(f"  --{setting.name} {default}")
+        lines += textwrap.wrap(setting.about, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    return "\n".join(lines)

@@ -1,0 +1,17 @@
+from libc.stdint cimport int64_t
+
+from sketchd.protocol.reply cimport Reply
+from sketchd.sketches.contract cimport Sketch
+
+cdef class Call:
+    cdef public list args
+    cdef readonly Reply reply
+    cdef public int64_t now
+    cdef readonly int db
+    cdef public bint replaying
+
+    cpdef Sketch find(self, object kind, Py_ssize_t index=*)
+    cpdef Sketch existing(self, object kind, str missing=*, Py_ssize_t index=*)
+    cpdef void reserve_for(self, Sketch sketch, list items)
+    cpdef int64_t room(self)
+    cpdef Sketch lookup(self, bytes key)

@@ -1,0 +1,13 @@
+cimport cython
+
+@cython.final
+cdef class Command:
+    cdef readonly str name, group, summary, details
+    cdef readonly tuple arguments
+    cdef readonly object handler, plan, refused
+    cdef readonly dict subcommands
+    cdef readonly Py_ssize_t number, arity, first_key, last_key, numkeys_at
+    cdef readonly bint write, admin, dangerous, no_auth, while_loading, no_multi, unqueued, internal
+
+    @cython.locals(end=Py_ssize_t, keys=list)
+    cpdef list keys(self, list args)

@@ -1,0 +1,14 @@
+"""Error replies."""
+
+SYNTAX = "ERR syntax error"
+NOT_AN_INTEGER = "ERR value is not an integer or out of range"
+WRONG_TYPE = "WRONGTYPE Operation against a key holding the wrong kind of value"
+OUT_OF_MEMORY = "OOM command not allowed when used memory > 'maxmemory'."
+
+
+class CommandError(Exception):
+    """Its text, which starts with the error's code, replaces whatever the handler had replied."""
+
+
+def wrong_arity(name: str) -> CommandError:
+    return CommandError(f"ERR wrong number of arguments for '{name}' command")

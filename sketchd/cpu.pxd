@@ -1,0 +1,96 @@
+# The compiled twins of cpu.py, inlined into each module that cimports them.
+
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memmove
+from posix.time cimport CLOCK_MONOTONIC, CLOCK_REALTIME, clock_gettime, timespec
+
+cdef extern from *:
+    """
+    #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+    #error "sketchd's stored tables are little-endian"
+    #endif
+    #define sketchd_multiply_high(a, b) ((uint64_t)(((__uint128_t)(a) * (b)) >> 64))
+    """
+    uint64_t sketchd_multiply_high(uint64_t, uint64_t)
+    int __builtin_popcountll(uint64_t)
+    int __builtin_ctzll(uint64_t)
+    void __builtin_prefetch(const void*)
+    void PyObject_GC_UnTrack(void*)
+
+cdef inline uint8_t* u8(object table) except? NULL:
+    cdef Py_buffer exported
+    PyObject_GetBuffer(table, &exported, PyBUF_WRITABLE)
+    cdef uint8_t* address = <uint8_t*>exported.buf
+    PyBuffer_Release(&exported)
+    return address
+
+cdef inline uint16_t* u16(object table) except? NULL:
+    return <uint16_t*>u8(table)
+
+cdef inline uint32_t* u32(object table) except? NULL:
+    return <uint32_t*>u8(table)
+
+cdef inline uint64_t* u64(object table) except? NULL:
+    return <uint64_t*>u8(table)
+
+cdef inline int64_t* i64(object table) except? NULL:
+    return <int64_t*>u8(table)
+
+cdef inline double* f64(object table) except? NULL:
+    return <double*>u8(table)
+
+cdef inline const uint8_t* view(bytes data) except NULL:
+    if data is None:
+        raise TypeError("expected bytes, got None")
+    return <const uint8_t*>PyBytes_AS_STRING(data)
+
+cdef inline uint32_t load32(const uint8_t* source, Py_ssize_t offset) noexcept:
+    cdef uint32_t word
+    memcpy(&word, source + offset, 4)
+    return word
+
+cdef inline uint64_t load64(const uint8_t* source, Py_ssize_t offset) noexcept:
+    cdef uint64_t word
+    memcpy(&word, source + offset, 8)
+    return word
+
+cdef inline void copy(
+    uint8_t* target, Py_ssize_t at, const uint8_t* source, Py_ssize_t start, Py_ssize_t length
+) noexcept:
+    memmove(target + at, source + start, length)
+
+cdef inline bytes extract(const uint8_t* source, Py_ssize_t start, Py_ssize_t end):
+    return PyBytes_FromStringAndSize(<const char*>source + start, end - start)
+
+cdef inline uint64_t add(uint64_t a, uint64_t b) noexcept:
+    return a + b
+
+cdef inline uint64_t multiply(uint64_t a, uint64_t b) noexcept:
+    return a * b
+
+cdef inline uint64_t multiply_high(uint64_t a, uint64_t b) noexcept:
+    return sketchd_multiply_high(a, b)
+
+cdef inline int count_ones(uint64_t word) noexcept:
+    return __builtin_popcountll(word)
+
+cdef inline int trailing_zeros(uint64_t word) noexcept:
+    return __builtin_ctzll(word)
+
+cdef inline void prefetch(const uint8_t* source, uint64_t offset) noexcept:
+    __builtin_prefetch(source + offset)
+
+cdef inline void untrack(object container) noexcept:
+    PyObject_GC_UnTrack(<void*>container)
+
+cdef inline int64_t monotonic_ns() noexcept:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    return <int64_t>now.tv_sec * 1000000000 + now.tv_nsec
+
+cdef inline int64_t unix_ms() noexcept:
+    cdef timespec now
+    clock_gettime(CLOCK_REALTIME, &now)
+    return <int64_t>now.tv_sec * 1000 + now.tv_nsec // 1000000

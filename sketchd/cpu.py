@@ -1,0 +1,99 @@
+"""Plain versions of the intrinsics that cpu.pxd gives to compiled modules.
+
+A view is a bare pointer when compiled, so its holder must keep the table alive and stay in bounds.
+Here it is a checked buffer, which makes the interpreted test run a bounds check.
+"""
+
+import mmap
+import time
+from typing import TypeAlias
+
+Table: TypeAlias = bytearray | mmap.mmap
+Bytes: TypeAlias = Table | bytes | memoryview
+
+_MASK = (1 << 64) - 1
+
+
+def u8(table: Table) -> Table:
+    return table
+
+
+def u16(table: Table) -> "memoryview[int]":
+    return memoryview(table).cast("H")
+
+
+def u32(table: Table) -> "memoryview[int]":
+    return memoryview(table).cast("I")
+
+
+def u64(table: Table) -> "memoryview[int]":
+    return memoryview(table).cast("Q")
+
+
+def i64(table: Table) -> "memoryview[int]":
+    return memoryview(table).cast("q")
+
+
+def f64(table: Table) -> "memoryview[float]":
+    return memoryview(table).cast("d")
+
+
+def view(data: bytes) -> bytes:
+    """A read-only byte view."""
+    return data
+
+
+def load32(source: Bytes, offset: int) -> int:
+    return int.from_bytes(source[offset : offset + 3], "little") | source[offset + 3] << 24
+
+
+def load64(source: Bytes, offset: int) -> int:
+    return int.from_bytes(source[offset : offset + 7], "little") | source[offset + 7] << 56
+
+
+def copy(target: Table, at: int, source: Bytes, start: int, length: int) -> None:
+    """Copy between byte views, which may overlap."""
+    memoryview(target)[at : at + length] = memoryview(source)[start : start + length]
+
+
+def extract(source: Bytes, start: int, end: int) -> bytes:
+    if not 0 <= start <= end <= len(source):
+        raise IndexError("span out of range")
+    return bytes(memoryview(source)[start:end])
+
+
+def add(a: int, b: int) -> int:
+    return (a + b) & _MASK
+
+
+def multiply(a: int, b: int) -> int:
+    return (a * b) & _MASK
+
+
+def multiply_high(a: int, b: int) -> int:
+    return (a * b) >> 64
+
+
+def count_ones(word: int) -> int:
+    return word.bit_count()
+
+
+def trailing_zeros(word: int) -> int:
+    """Undefined for zero."""
+    return (word & -word).bit_length() - 1
+
+
+def prefetch(source: Bytes, offset: int) -> None:
+    """Start to load a byte view's cache line."""
+
+
+def untrack(container: object) -> None:
+    """Hide a list or dict that can be in no cycle from the garbage collector."""
+
+
+def monotonic_ns() -> int:
+    return time.monotonic_ns()
+
+
+def unix_ms() -> int:
+    return time.time_ns() // 1_000_000

@@ -1,0 +1,22 @@
+"""Runs requests against the keyspace. It is synchronous, and is given the time.
+
+The same requests at the same times give byte-identical sketches. Serving, replay, replication and
+the tests all drive this one engine.
+
+keyspace      databases: keys, their order for SCAN, and their memory
+deadlines     the keys that expire, soonest first
+state         all that sessions share
+session       one client's view, which is the `Call` that handlers get
+journal       the changes that have yet to reach the log
+dispatch      finds, admits and runs a command
+transactions  MULTI, EXEC and WATCH
+replay        applies logged changes
+"""
+
+from sketchd.commands.declare import load_package
+
+
+def load_commands() -> None:
+    """Declare every command on data, and with them every sketch's loader."""
+    load_package("sketchd.commands")
+    load_package("sketchd.engine")

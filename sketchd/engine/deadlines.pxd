@@ -1,0 +1,26 @@
+cimport cython
+from libc.stdint cimport int64_t, uint32_t
+
+from sketchd cimport cpu
+from sketchd.sketches.contract cimport Sketch
+
+@cython.final
+@cython.no_gc
+cdef class Entry:
+    cdef readonly bytes key
+    cdef readonly Sketch value
+    cdef readonly int64_t charged, deadline
+    cdef uint32_t place, heap_place
+
+@cython.final
+cdef class Deadlines:
+    cdef readonly list heap
+
+    @cython.locals(soonest=Entry)
+    cdef Entry due(self, int64_t now)
+    @cython.locals(was_in=bint, last=Entry)
+    cdef void set(self, Entry entry, int64_t deadline)
+    @cython.locals(heap=list, other=Entry, sibling=Entry)
+    cdef void _settle(self, Entry entry, Py_ssize_t place)
+    @cython.locals(left=Py_ssize_t)
+    cdef Py_ssize_t _move(self, Entry entry, Py_ssize_t place)

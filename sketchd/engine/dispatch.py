@@ -1,0 +1,163 @@
+"""Finds a request's command, decides whether it may run, and runs it."""
+
+import logging
+
+from sketchd.commands import declare
+from sketchd.commands.declare import Command
+from sketchd.commands.errors import OUT_OF_MEMORY, CommandError, wrong_arity
+from sketchd.engine.session import Session
+from sketchd.protocol.text import printable
+from sketchd.sketches.contract import SketchError
+
+log = logging.getLogger(__name__)
+
+# What came of a request.
+_DONE = DONE = 0
+_FAILED = FAILED = 1  # the handler gave an error
+_REJECTED = REJECTED = 2  # it never ran
+_QUEUED = QUEUED = 3
+
+LOADING = "LOADING sketchd is loading the dataset in memory"
+
+_TABLE = declare.TABLE
+_LONGEST_NAME = 64
+_QUEUED_ARGUMENT_COST = 48
+
+
+def execute(session: Session, args: list[bytes]) -> int:
+    """Run one request at `session.now`, writing its reply to `session.reply`."""
+    session.args = args
+    try:
+        command = find(session, args)
+        admit(session, command)
+        if session.queue is not None and not command.unqueued:
+            _enqueue(session, command)
+            return _QUEUED
+    except CommandError as error:
+        _reject(session, str(error))
+        return _REJECTED
+    return run(session, command)
+
+
+def find(session: Session, args: list[bytes]) -> Command:
+    """The command, if it exists and the number of arguments is right."""
+    word = args[0]
+    command = session.command
+    if command is None or word != session.command_word:
+        session.command = None
+        command = _TABLE.get(word) or _TABLE.get(word[:_LONGEST_NAME].upper())
+        if command is None or (command.internal and not session.replaying):
+            raise _unknown_command(args)
+        session.command_word = None if command.subcommands else word
+        if command.subcommands and len(args) > 1:
+            command = _find_subcommand(command, args[1])
+        session.command = command
+    if len(args) < -command.arity or 0 < command.arity != len(args):
+        raise wrong_arity(command.name)
+    return command
+
+
+def admit(session: Session, command: Command) -> None:
+    engine = session.engine
+    if session.permit is not None:
+        session.permit(command, session.args)
+    if engine.loading and not command.while_loading:
+        raise CommandError(LOADING)
+    if command.write and engine.write_refusal:
+        raise CommandError(engine.write_refusal)
+
+
+def run(session: Session, command: Command) -> int:
+    """Run an admitted command on `session.args`. An error replaces any reply begun."""
+    assert command.handler is not None
+    reply = session.reply
+    start = reply.size
+    error = ""
+    if command.write:
+        session.begin_write()
+    try:
+        command.handler(session)
+    except CommandError as refusal:
+        error = str(refusal)
+    except SketchError as refusal:
+        error = f"ERR {refusal}"
+    except MemoryError:
+        error = OUT_OF_MEMORY
+    except Exception:
+        log.exception("Fault in %s", command.title())
+        error = f"ERR internal error in '{command.name}'; see the server's log"
+    if command.write:
+        session.end_write()
+    if not error:
+        return _DONE
+    reply.truncate(start)
+    reply.error(error)
+    session.engine.count_error(error)
+    tell_refused(session, command, error)
+    return _FAILED
+
+
+def tell_refused(session: Session, command: Command, error: str) -> None:
+    """Let a command react, on `session.args`, if the server had no memory or no log for it."""
+    if command.refused is None or session.replaying:
+        return
+    if error == OUT_OF_MEMORY or error.startswith(("MISCONF", "NOREPLICAS")):
+        wrote = session.wrote
+        session.begin_write()
+        try:
+            command.refused(session, error)
+        finally:
+            session.logged = True  # the request itself did not run
+            session.end_write()
+            session.wrote = wrote
+
+
+def abort_transaction(session: Session, error: str) -> None:
+    """Drop the queued commands, which `error` keeps from running."""
+    queue = session.queue or []
+    session.end_transaction()
+    for command, session.args in queue:
+        tell_refused(session, command, error)
+
+
+def _enqueue(session: Session, command: Command) -> None:
+    assert session.queue is not None
+    if command.no_multi:
+        raise CommandError("ERR Command not allowed inside a transaction")
+    size = sum([len(word) + _QUEUED_ARGUMENT_COST for word in session.args])
+    if session.queued_bytes + size > session.engine.max_queued_bytes:
+        raise CommandError("ERR transaction is larger than client-query-buffer-limit")
+    session.queued_bytes += size
+    session.queue.append((command, session.args))
+    session.reply.put(b"+QUEUED\r\n")
+
+
+def _reject(session: Session, error: str) -> None:
+    command = session.command
+    session.engine.count_error(error)
+    if command is not None:
+        tell_refused(session, command, error)
+    if session.queue is not None and command is not None and command.name == "exec":
+        abort_transaction(session, error)
+        error = f"EXECABORT Transaction discarded because of: {error.removeprefix('ERR ')}"
+    elif session.queue is not None:
+        session.queue_broken = True
+    session.reply.error(error)
+
+
+def _find_subcommand(container: Command, word: bytes) -> Command:
+    command = container.subcommands.get(word[:_LONGEST_NAME].upper())
+    if command is None:
+        raise CommandError(
+            f"ERR unknown subcommand '{printable(word)}'. Try {container.title()} HELP."
+        )
+    return command
+
+
+def _unknown_command(args: list[bytes]) -> CommandError:
+    shown = ""
+    for word in args[1:129]:
+        if len(shown) < 128:
+            shown += f"'{printable(word, 128 - len(shown))}' "
+    message = f"ERR unknown command '{printable(args[0])}'"
+    return CommandError(f"{message}, with args beginning with: {shown}" if shown else message)

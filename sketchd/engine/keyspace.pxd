@@ -1,0 +1,36 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from sketchd cimport cpu
+from sketchd.engine.deadlines cimport Deadlines, Entry
+from sketchd.sketches.contract cimport Sketch
+
+cdef int64_t _KEY_OVERHEAD
+
+cpdef int64_t key_cost(bytes key)
+
+@cython.final
+cdef class Database:
+    cdef Keyspace keyspace
+    cdef readonly dict entries
+    cdef readonly list order
+    cdef readonly Deadlines deadlines
+    cdef readonly int64_t memory
+
+    @cython.locals(entry=Entry)
+    cpdef Entry put(self, bytes key, Sketch value)
+    @cython.locals(last=Entry)
+    cpdef void remove(self, Entry entry)
+    cpdef void set_deadline(self, Entry entry, int64_t deadline)
+    @cython.locals(cost=int64_t)
+    cpdef void recharge(self, Entry entry)
+    cdef void _charge(self, int64_t size)
+
+@cython.final
+cdef class Keyspace:
+    cdef readonly list databases
+    cdef readonly int64_t memory
+
+    cpdef Database database(self, Py_ssize_t index)
+    @cython.locals(old=Database)
+    cpdef void clear(self, Py_ssize_t index)

@@ -1,0 +1,83 @@
+"""The databases. They hold what they are told to, and know nothing of time or the log."""
+
+from sketchd import cpu
+from sketchd.engine.deadlines import Deadlines, Entry
+from sketchd.sketches.contract import Sketch
+
+MAX_DATABASES = 1024
+
+_KEY_OVERHEAD = 160  # the entry, the key's header, and its slots in the dict and the order
+
+
+def key_cost(key: bytes) -> int:
+    return _KEY_OVERHEAD + len(key)
+
+
+class Database:
+    def __init__(self, keyspace: "Keyspace") -> None:
+        self.keyspace = keyspace
+        self.entries: dict[bytes, Entry] = {}
+        # A removed entry's place goes to the last one. So entries only ever move down, and a scan
+        # from the top down misses none that stayed.
+        self.order: list[Entry] = []
+        self.deadlines = Deadlines()
+        self.memory = 0
+        cpu.untrack(self.order)
+
+    def put(self, key: bytes, value: Sketch) -> Entry:
+        """Create a key, or replace its value and keep its deadline."""
+        entry = self.entries.get(key)
+        if entry is None:
+            entry = self.entries[key] = Entry(key, value, len(self.order))
+            self.order.append(entry)
+        entry.value = value
+        value.changed = False
+        self.recharge(entry)
+        return entry
+
+    def remove(self, entry: Entry) -> None:
+        del self.entries[entry.key]
+        last = self.order.pop()
+        if last is not entry:
+            last.place = entry.place
+            self.order[entry.place] = last
+        self.deadlines.set(entry, 0)
+        self._charge(-entry.charged)
+
+    def set_deadline(self, entry: Entry, deadline: int) -> None:
+        self.deadlines.set(entry, deadline)
+
+    def recharge(self, entry: Entry) -> None:
+        """Bring the memory count up to date after the value has changed."""
+        cost = key_cost(entry.key) + entry.value.memory()
+        self._charge(cost - entry.charged)
+        entry.charged = cost
+
+    def _charge(self, size: int) -> None:
+        self.memory += size
+        self.keyspace.memory += size
+
+
+class Keyspace:
+    def __init__(self) -> None:
+        self.databases: list[Database] = []
+        self.memory = 0
+
+    def database(self, index: int) -> Database:
+        """Made on first use, so stored data opens whatever the `databases` setting is by then."""
+        while index >= len(self.databases):
+            self.databases.append(Database(self))
+        return self.databases[index]
+
+    def clear(self, index: int) -> None:
+        old = self.database(index)
+        self.memory -= old.memory
+        self.databases[index] = Database(self)
+
+    def key_count(self) -> int:
+        return sum([len(database.order) for database in self.databases])
+
+    def release(self) -> None:
+        """Free the data now: a keyspace and its databases form a cycle."""
+        self.databases = []
+        self.memory = 0

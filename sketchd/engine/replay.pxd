@@ -1,0 +1,18 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from sketchd.commands.declare cimport Command
+from sketchd.engine cimport dispatch
+from sketchd.engine.session cimport Session
+from sketchd.protocol.framer cimport Framer
+
+@cython.final
+cdef class Replayer:
+    cdef Session _session
+    cdef Framer _framer
+    cdef readonly int64_t requests
+
+    @cython.locals(session=Session, framer=Framer, args=list)
+    cpdef void apply(self, int64_t time, bytes requests)
+    @cython.locals(session=Session)
+    cdef void _run(self, Command command)

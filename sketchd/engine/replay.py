@@ -1,0 +1,51 @@
+"""Applies logged changes, from the log or from a primary."""
+
+from sketchd.commands.declare import Command
+from sketchd.commands.errors import OUT_OF_MEMORY, CommandError
+from sketchd.engine import dispatch
+from sketchd.engine.session import Session
+from sketchd.engine.state import Engine
+from sketchd.protocol.framer import Framer, ProtocolError
+
+_LONGEST_LOGGED_BULK = 2**40  # it was accepted once, whatever the settings are now
+
+
+class ReplayError(Exception):
+    """A logged request cannot have the effect that it had. The replayer is of no more use."""
+
+
+class Replayer:
+    def __init__(self, engine: Engine) -> None:
+        self._session = Session(engine)
+        self._session.replaying = True
+        self._framer = Framer(_LONGEST_LOGGED_BULK)
+        self.requests = 0
+
+    def apply(self, time: int, requests: bytes) -> None:
+        """Run whole batches of the journal, as of their own time."""
+        session = self._session
+        framer = self._framer
+        session.now = time
+        framer.feed(requests)
+        try:
+            while (args := framer.next()) is not None:
+                session.args = args
+                self._run(dispatch.find(session, args))
+        except (CommandError, ProtocolError) as error:
+            raise ReplayError(str(error)) from error
+        if framer.unread() or session.db:
+            raise ReplayError("a batch is cut short")
+
+    def _run(self, command: Command) -> None:
+        session = self._session
+        if not command.write and command.name != "select":
+            raise CommandError(f"{command.title()} is not a write")
+        if dispatch.run(session, command):
+            # A request can change something and then fail. One that only fails was never logged.
+            error = session.reply.take()[1:-2].decode()
+            if error == OUT_OF_MEMORY:
+                raise MemoryError("there is not enough memory for the logged data")
+            if not (command.write and session.dirty):
+                raise CommandError(f"{command.title()} failed: {error}")
+        session.reply.truncate(0)
+        self.requests += 1

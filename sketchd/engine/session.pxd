@@ -1,0 +1,38 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from sketchd.commands.call cimport Call
+from sketchd.commands.declare cimport Command
+from sketchd.engine.deadlines cimport Entry
+from sketchd.engine.journal cimport Journal
+from sketchd.engine.keyspace cimport Database
+from sketchd.engine.state cimport Engine
+from sketchd.protocol.buffer cimport Buffer
+from sketchd.sketches.contract cimport Sketch
+
+cdef int64_t _UNLIMITED
+
+cdef class Session(Call):
+    cdef readonly Engine engine
+    cdef public object client, permit, observe_queued
+    cdef readonly Command command
+    cdef bytes command_word
+    cdef public Buffer source
+    cdef public Py_ssize_t source_start, source_end
+    cdef Entry target
+    cdef readonly bint writing, dirty
+    cdef public bint logged, wrote, queue_broken, watch_broken
+    cdef public list queue
+    cdef public int64_t queued_bytes
+    cdef readonly dict watched
+
+    cpdef Database database(self)
+    @cython.locals(entry=Entry)
+    cdef Entry _entry(self, bytes key)
+    @cython.locals(entry=Entry)
+    cpdef Sketch lookup(self, bytes key)
+    cpdef int64_t room(self)
+    cdef void _changed(self, bytes key)
+    cpdef void begin_write(self)
+    @cython.locals(target=Entry, journal=Journal)
+    cpdef void end_write(self)

@@ -1,0 +1,204 @@
+"""One client's view of the engine.
+
+Every change to the keyspace passes through here, which keeps the journal, the memory count and
+WATCH right without the handlers' help.
+"""
+
+from collections.abc import Callable
+
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Command
+from sketchd.commands.errors import CommandError
+from sketchd.engine import keyspace, state
+from sketchd.engine.deadlines import Entry
+from sketchd.engine.keyspace import Database
+from sketchd.engine.state import Engine
+from sketchd.protocol.buffer import Buffer
+from sketchd.sketches import codec
+from sketchd.sketches.contract import Plan, Sketch
+
+_UNLIMITED = state.UNLIMITED
+
+
+class Session(Call):
+    def __init__(self, engine: Engine, client: object = None) -> None:
+        Call.__init__(self)
+        self.engine = engine
+        self.client = client  # the server's own object, for the server's own commands
+        # Raises CommandError to refuse a request. It is asked again when a queued one runs.
+        self.permit: Callable[[Command, list[bytes]], None] | None = None
+        # Told of each command that EXEC has run.
+        self.observe_queued: Callable[[Command, list[bytes]], None] | None = None
+
+        self.command: Command | None = None  # the latest one found
+        self.command_word: bytes | None = None  # the spelling that found it, to skip a lookup
+        # Where the running request's own bytes are. The span is empty if they are not at hand.
+        self.source: Buffer | None = None
+        self.source_start = 0
+        self.source_end = 0
+        self.writing = False
+        self.target: Entry | None = None  # the first key's entry, which may change in place
+        self.dirty = False  # the request has changed something
+        self.logged = False  # … and has logged that in other words
+        self.wrote = False  # it has had a write command run since the server last cleared this
+
+        self.queue: list[tuple[Command, list[bytes]]] | None = None
+        self.queued_bytes = 0
+        self.queue_broken = False
+        self.watched: dict[tuple[int, bytes], int] = {}  # each key's deadline when it was watched
+        self.watch_broken = False
+
+    def database(self) -> Database:
+        return self.engine.keyspace.database(self.db)
+
+    def _entry(self, key: bytes) -> Entry | None:
+        entry = self.database().entries.get(key)
+        if entry is None or not entry.deadline or entry.deadline > self.now or self.replaying:
+            return entry
+        if self.writing:  # a read changes nothing, and leaves the key to the timer
+            self.engine.reclaim(self.now, self.db, key)
+        return None
+
+    def lookup(self, key: bytes) -> Sketch | None:
+        entry = self._entry(key)
+        if entry is None:
+            self.engine.keyspace_misses += not self.writing
+            return None
+        if not self.writing:
+            self.engine.keyspace_hits += 1
+        elif key is self.args[1] or key == self.args[1]:
+            self.target = entry
+        entry.value.set_time(self.now)
+        return entry.value
+
+    def room(self) -> int:
+        if self.replaying:
+            return _UNLIMITED
+        return max(0, self.engine.max_memory - self.engine.keyspace.memory)
+
+    def key_cost(self, key: bytes) -> int:
+        return keyspace.key_cost(key)
+
+    def build(self, plan: Plan) -> Sketch:
+        self.reserve(plan.memory + self.key_cost(self.args[1]))
+        sketch = plan.build()
+        sketch.set_time(self.now)
+        return sketch
+
+    def create(self, sketch: Sketch) -> None:
+        key = self.args[1]
+        encoded = codec.encode(sketch, blank=True)
+        self.store(key, sketch)
+        self.dirty = False
+        if not self.replaying:
+            self.engine.journal.append(self.now, self.db, (b"SKETCH.CREATE", key, encoded))
+
+    def store(self, key: bytes, value: Sketch, keep_deadline: bool = False) -> None:
+        self._entry(key)
+        database = self.database()
+        entry = database.put(key, value)
+        if not keep_deadline:
+            database.set_deadline(entry, 0)
+        if key == self.args[1]:
+            self.target = entry
+        self._changed(key)
+
+    def delete(self, key: bytes) -> bool:
+        entry = self._entry(key)
+        if entry is None:
+            return False
+        self.database().remove(entry)
+        if entry is self.target:
+            self.target = None
+        self._changed(key)
+        return True
+
+    def deadline(self, key: bytes) -> int:
+        return self.database().entries[key].deadline
+
+    def set_deadline(self, key: bytes, deadline: int) -> None:
+        database = self.database()
+        database.set_deadline(database.entries[key], deadline)
+        self._changed(key)
+
+    def scan(self, cursor: int, count: int) -> tuple[int, list[bytes]]:
+        order = self.database().order
+        top = min(cursor, len(order)) if cursor else len(order)
+        bottom = max(0, top - count)
+        keys = []
+        for entry in order[bottom:top]:
+            if not entry.deadline or entry.deadline > self.now:
+                keys.append(entry.key)
+        return bottom, keys
+
+    def key_count(self) -> int:
+        return len(self.database().order)
+
+    def flush(self, every_database: bool) -> None:
+        space = self.engine.keyspace
+        for db in range(len(space.databases)) if every_database else [self.db]:
+            entries = space.database(db).entries
+            for watched_db, key in self.engine.watchers:
+                if watched_db == db and key in entries:
+                    self.engine.touch(db, key)
+            if entries:
+                space.clear(db)
+                self.dirty = True
+
+    def select(self, db: int) -> None:
+        if not 0 <= db < (keyspace.MAX_DATABASES if self.replaying else self.engine.databases):
+            raise CommandError("ERR DB index is out of range")
+        self.db = db
+
+    def log_as(self, *args: bytes) -> None:
+        self.logged = True
+        if not self.replaying:
+            self.engine.journal.append(self.now, self.db, args)
+
+    def random_bytes(self, count: int) -> bytes:
+        random: bytes = self.engine.random_bytes(count)
+        return random
+
+    def may_auto_create(self) -> bool:
+        return self.engine.auto_create or self.replaying
+
+    def _changed(self, key: bytes) -> None:
+        self.dirty = True
+        self.engine.touch(self.db, key)
+
+    def begin_write(self) -> None:
+        self.writing = self.wrote = True
+        self.dirty = self.logged = False
+
+    def end_write(self) -> None:
+        """Account for what the handler changed, and journal the request if it changed anything."""
+        self.writing = False
+        target = self.target
+        self.target = None
+        if target is not None and target.value.changed:
+            target.value.changed = False
+            self.database().recharge(target)
+            self._changed(target.key)
+        if not self.dirty or self.logged or self.replaying:
+            return
+        journal = self.engine.journal
+        if self.source is not None and self.source_end > self.source_start:
+            journal.append_span(self.now, self.db, self.source, self.source_start, self.source_end)
+        else:
+            journal.append(self.now, self.db, tuple(self.args))
+
+    def unwatch(self) -> None:
+        for place in self.watched:
+            watchers = self.engine.watchers[place]
+            watchers.discard(self)
+            if not watchers:
+                del self.engine.watchers[place]
+        self.watched = {}
+        self.watch_broken = False
+
+    def end_transaction(self) -> None:
+        """Also to be called when the client goes."""
+        self.queue = None
+        self.queued_bytes = 0
+        self.queue_broken = False
+        self.unwatch()

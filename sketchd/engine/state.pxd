@@ -1,0 +1,25 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from sketchd.engine.deadlines cimport Entry
+from sketchd.engine.journal cimport Journal
+from sketchd.engine.keyspace cimport Database, Keyspace
+
+@cython.final
+cdef class Engine:
+    cdef readonly object random_bytes
+    cdef readonly Keyspace keyspace
+    cdef readonly Journal journal
+    cdef readonly dict watchers, error_counts
+    cdef public int databases
+    cdef public int64_t max_memory, max_queued_bytes
+    cdef public bint auto_create, loading
+    cdef readonly str write_refusal
+    cdef dict _write_refusals
+    cdef public int64_t keyspace_hits, keyspace_misses, expired_keys
+
+    cpdef void touch(self, int db, bytes key)
+    @cython.locals(count=int64_t, db=int, database=Database, entry=Entry)
+    cpdef int64_t reclaim_expired(self, int64_t now, int64_t most)
+    @cython.locals(database=Database)
+    cdef void reclaim(self, int64_t now, int db, bytes key)

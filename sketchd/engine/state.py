@@ -1,0 +1,79 @@
+"""All that sessions share: the data, the journal, the limits, and what is being refused."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from sketchd.engine.journal import Journal
+from sketchd.engine.keyspace import Keyspace
+
+UNLIMITED = 2**62
+MAX_ERROR_CODES = 128
+
+
+class Watcher(Protocol):
+    watch_broken: bool
+
+
+class Engine:
+    def __init__(self, random_bytes: Callable[[int], bytes]) -> None:
+        self.random_bytes = random_bytes
+        self.keyspace = Keyspace()
+        self.journal = Journal()
+        self.watchers: dict[tuple[int, bytes], set[Watcher]] = {}
+
+        self.databases = 16
+        self.max_memory = UNLIMITED
+        self.max_queued_bytes = UNLIMITED  # of one transaction
+        self.auto_create = True
+        self.loading = False
+        self.write_refusal = ""
+        self._write_refusals: dict[str, str] = {}
+
+        self.keyspace_hits = 0
+        self.keyspace_misses = 0
+        self.expired_keys = 0
+        self.error_counts: dict[str, int] = {}
+
+    def refuse_writes(self, source: str, error: str) -> None:
+        """Answer clients' writes with `error` until the same source passes an empty one."""
+        self._write_refusals[source] = error
+        self.write_refusal = max(self._write_refusals.values())  # READONLY sorts last, and wins
+
+    def replace_keyspace(self, keyspace: Keyspace) -> None:
+        self.keyspace.release()
+        self.keyspace = keyspace
+        for db, key in self.watchers:
+            self.touch(db, key)
+
+    def touch(self, db: int, key: bytes) -> None:
+        """Break the transactions that watch a key."""
+        if self.watchers:
+            for watcher in self.watchers.get((db, key), ()):
+                watcher.watch_broken = True
+
+    def reclaim_expired(self, now: int, most: int) -> int:
+        """Delete up to `most` expired keys, and say how many."""
+        count = 0
+        for db in range(len(self.keyspace.databases)):
+            database = self.keyspace.database(db)
+            while count < most:
+                entry = database.deadlines.due(now)
+                if entry is None:
+                    break
+                self.reclaim(now, db, entry.key)
+                count += 1
+        return count
+
+    def reclaim(self, now: int, db: int, key: bytes) -> None:
+        """Expiry is logged as a delete, so that replay and replicas never judge it by a clock."""
+        database = self.keyspace.database(db)
+        database.remove(database.entries[key])
+        self.journal.append(now, db, (b"DEL", key))
+        self.expired_keys += 1
+
+    def count_error(self, error: str) -> None:
+        code = error.partition(" ")[0].rstrip(":")
+        if not code.isupper():  # as in "Bad capacity"
+            code = "ERR"
+        if code in self.error_counts or len(self.error_counts) < MAX_ERROR_CODES:
+            self.error_counts[code] = self.error_counts.get(code, 0) + 1

@@ -1,0 +1,97 @@
+"""MULTI, EXEC and WATCH."""
+
+from sketchd.commands.arguments import Key
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import CommandError
+from sketchd.engine import dispatch
+from sketchd.engine.session import Session
+
+command = Family("transactions")
+
+MAX_WATCHED_KEYS = 1_000_000
+
+
+def session_of(call: Call) -> Session:
+    assert isinstance(call, Session)
+    return call
+
+
+@command("MULTI", "Start a transaction.", unqueued=True, while_loading=True)
+def multi(call: Call) -> None:
+    session = session_of(call)
+    if session.queue is not None:
+        raise CommandError("ERR MULTI calls can not be nested")
+    session.queue = []
+    call.reply.ok()
+
+
+@command("EXEC", "Run the queued commands as one.", unqueued=True, while_loading=True)
+def exec_(call: Call) -> None:
+    """No other command runs in between, and the log keeps all of them or none."""
+    session = session_of(call)
+    queue = session.queue
+    if queue is None:
+        raise CommandError("ERR EXEC without MULTI")
+    refusal = session.engine.write_refusal if any(queued.write for queued, _ in queue) else ""
+    if session.queue_broken:
+        dispatch.abort_transaction(session, refusal)
+        raise CommandError("EXECABORT Transaction discarded because of previous errors.")
+    if refusal:
+        dispatch.abort_transaction(session, refusal)
+        raise CommandError(f"EXECABORT Transaction discarded because of: {refusal}")
+    watch_broken = session.watch_broken or any(
+        0 < deadline <= call.now for deadline in session.watched.values()
+    )
+    session.end_transaction()
+    if watch_broken:
+        call.reply.null_array()
+        return
+    request = call.args
+    session.source_end = session.source_start  # the span is EXEC's, and not the queued requests'
+    call.reply.array(len(queue))
+    for queued, call.args in queue:
+        try:
+            dispatch.admit(session, queued)
+        except CommandError as error:
+            call.reply.error(str(error))
+            continue
+        dispatch.run(session, queued)
+        if session.observe_queued is not None:
+            session.observe_queued(queued, call.args)
+    call.args = request
+
+
+@command("DISCARD", "Drop the queued commands.", unqueued=True, while_loading=True)
+def discard(call: Call) -> None:
+    session = session_of(call)
+    if session.queue is None:
+        raise CommandError("ERR DISCARD without MULTI")
+    session.end_transaction()
+    call.reply.ok()
+
+
+@command(
+    "WATCH",
+    "Make the next EXEC fail if any of these keys changes.",
+    Key(many=True),
+    unqueued=True,
+    while_loading=True,
+)
+def watch(call: Call) -> None:
+    session = session_of(call)
+    if session.queue is not None:
+        raise CommandError("ERR WATCH inside MULTI is not allowed")
+    if len(session.watched) + len(call.args) - 1 > MAX_WATCHED_KEYS:
+        raise CommandError(f"ERR a client can watch at most {MAX_WATCHED_KEYS} keys")
+    for key in call.args[1:]:
+        deadline = 0 if call.lookup(key) is None else call.deadline(key)
+        session.watched.setdefault((call.db, key), deadline)
+        session.engine.watchers.setdefault((call.db, key), set()).add(session)
+    call.reply.ok()
+
+
+@command("UNWATCH", "Forget the watched keys.", while_loading=True)
+def unwatch(call: Call) -> None:
+    session_of(call).unwatch()
+    call.reply.ok()

@@ -1,0 +1,1 @@
+"""Redis's stored formats, and nothing else."""

@@ -1,0 +1,1 @@
+"""The log, snapshots and recovery. Nothing here knows a sketch type."""

@@ -1,0 +1,15 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from sketchd.engine.session cimport Session
+
+@cython.final
+cdef class Outbox:
+    cdef readonly Session session
+    cdef readonly object transport
+    cdef public bint waiting, closing, closed
+    cdef readonly int64_t bytes_sent
+    cdef object _write, _is_closing
+
+    @cython.locals(data=bytes)
+    cpdef void send(self)

@@ -1,0 +1,35 @@
+"""The sending half of a connection."""
+
+import asyncio
+
+from sketchd.engine.session import Session
+
+
+class Outbox:
+    """Only the committer calls `send`, which keeps every reply behind the log."""
+
+    def __init__(self, session: Session, transport: asyncio.Transport) -> None:
+        self.session = session
+        self.transport = transport
+        self.waiting = False  # for the log
+        self.closing = False  # no more requests will be run, and the next send is the last
+        self.closed = False
+        self.bytes_sent = 0
+        self._write = transport.write
+        self._is_closing = transport.is_closing
+
+    def send(self) -> None:
+        self.session.wrote = False
+        if self.session.reply.size:
+            data = self.session.reply.take()
+            if not self._is_closing():
+                self.bytes_sent += len(data)
+                self._write(data)
+        if self.closing and not self.closed:
+            self.closed = True
+            self.transport.close()
+
+    def abort(self) -> None:
+        """Drop the client and whatever it has not been sent."""
+        self.closing = self.closed = True
+        self.transport.abort()

@@ -1,0 +1,102 @@
+"""The server's parts, their start, their timers and their stop."""
+
+import asyncio
+import gc
+import itertools
+import logging
+import os
+import signal
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+import sketchd
+from sketchd.commands.declare import load_package
+from sketchd.engine import dispatch, load_commands
+from sketchd.engine.state import Engine
+from sketchd.server import listeners
+from sketchd.server.commit import Committer
+from sketchd.server.connection import Connection
+from sketchd.server.durability import Durability
+from sketchd.server.expiry import Expiry
+from sketchd.server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+BUILD = "interpreted" if dispatch.__file__.endswith(".py") else "compiled"
+
+InfoSource: TypeAlias = Callable[[], Mapping[str, object]]
+
+
+class Server:
+    def __init__(self, settings: Settings, conf_path: Path | None = None) -> None:
+        load_commands()
+        load_package("sketchd.server.admin")
+        self.settings = settings
+        self.conf_path = conf_path
+        self.loop = asyncio.get_running_loop()
+        self.engine = Engine(os.urandom)
+        self.clients: dict[int, Connection] = {}
+        self.next_client_id = itertools.count(1).__next__
+        # Each part adds its own fields to a section of INFO, named in lower case.
+        self.info_sources: dict[str, list[InfoSource]] = defaultdict(list)
+        self._setting_followers: list[Callable[[], None]] = []
+        self._stop_requested = asyncio.Event()
+
+        self.follow_settings(self._configure_engine)
+        self.durability = Durability(self)
+        self.committer = Committer(self.engine.journal, self.durability.append)
+        self.expiry = Expiry(self)
+
+    def follow_settings(self, follower: Callable[[], None]) -> None:
+        """Call `follower` now, and again whenever any setting has changed."""
+        self._setting_followers.append(follower)
+        follower()
+
+    def settings_changed(self) -> None:
+        for follower in self._setting_followers:
+            follower()
+
+    def every(self, seconds: float, task: Callable[[], None]) -> None:
+        def run() -> None:
+            self.loop.call_later(seconds, run)
+            task()
+
+        self.loop.call_later(seconds, run)
+
+    def stop(self) -> None:
+        self._stop_requested.set()
+
+    async def run(self) -> bool:
+        """Serve until stopped, and say whether the stop was clean."""
+        for signal_number in (signal.SIGTERM, signal.SIGINT):
+            self.loop.add_signal_handler(signal_number, self.stop)
+        self.durability.claim()
+        self.engine.loading = True
+        listening = await listeners.listen(self)
+        log.info("sketchd %s, %s build, pid %d", sketchd.__version__, BUILD, os.getpid())
+        gc.freeze()  # start-up's objects live for good, so no collection need visit them
+        stopped = asyncio.ensure_future(self._stop_requested.wait())
+        loaded = asyncio.ensure_future(self.durability.load())
+        await asyncio.wait([stopped, loaded], return_when=asyncio.FIRST_COMPLETED)
+        if loaded.done():
+            loaded.result()
+            self.engine.loading = False
+            log.info("Ready to accept connections on %s", listeners.describe(self.settings))
+            await stopped
+        log.info("Stopping")
+        for listener in listening:
+            listener.close()
+        self.committer.flush()
+        for client in list(self.clients.values()):
+            client.close_after_replies()
+            client.deliver()
+        return self.durability.close()
+
+    def _configure_engine(self) -> None:
+        self.engine.databases = self.settings.databases
+        self.engine.auto_create = self.settings.auto_create
+        self.engine.max_queued_bytes = self.settings.client_query_buffer_limit
+        if self.settings.maxmemory:
+            self.engine.max_memory = self.settings.maxmemory

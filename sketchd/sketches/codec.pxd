@@ -1,0 +1,29 @@
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+
+from sketchd.sketches.tables cimport allocate
+
+cdef Py_ssize_t _BLOCK
+cdef dict _LOADERS
+
+@cython.final
+cdef class Encoder:
+    cdef object _write
+    cdef bint _blank
+    cdef bytearray _pending
+
+    cpdef void uint(self, uint64_t number)
+    cpdef void blob(self, object data)
+    cdef void _raw(self, object data)
+
+@cython.final
+cdef class Decoder:
+    cdef object _data
+    cdef int64_t _size, _room
+    cdef int _depth
+    cdef readonly int64_t offset
+
+    @cython.locals(number=uint64_t, byte=uint64_t, shift=int)
+    cpdef object uint(self, str what, object low=*, object high=*)
+    cdef void _read_runs(self, object size, object target)
+    cdef object _raw(self, int64_t length)

@@ -1,0 +1,37 @@
+"""A plain string, kept under the same contract as the sketches.
+
+Layout "text" 1: blob value.
+"""
+
+from sketchd.sketches import codec
+from sketchd.sketches.contract import Info, Sketch
+
+_OVERHEAD = 96  # this object and the bytes object's header
+
+
+class Text(Sketch):
+    def __init__(self, value: bytes) -> None:
+        Sketch.__init__(self)
+        self.value = value
+
+    def redis_type(self) -> str:
+        return "string"
+
+    def memory(self) -> int:
+        return _OVERHEAD + len(self.value)
+
+    def info(self) -> Info:
+        return {"type": "string", "memory": self.memory()}
+
+    def blank(self) -> "Text":
+        return Text(b"")
+
+    def copy(self) -> "Text":
+        return Text(self.value)
+
+    def dump(self, out: codec.Encoder) -> None:
+        out.begin("text")
+        out.blob(self.value)
+
+
+codec.register("text", 1, lambda source, version: Text(source.blob("a string's length")))

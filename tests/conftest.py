@@ -1,0 +1,69 @@
+import itertools
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import Driver, ServerProcess, contents, program
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def new_server(tmp_path):
+    """Makes servers, each in its own folder, and ends them after the test."""
+    servers = []
+    numbers = itertools.count()
+
+    def make(*arguments, start=True, **options):
+        servers.append(ServerProcess(tmp_path / f"server{next(numbers)}", *arguments, **options))
+        return servers[-1].start() if start else servers[-1]
+
+    yield make
+    for server in servers:
+        server.dispose()
+
+
+@pytest.fixture(scope="session")
+def _shared_server(tmp_path_factory):
+    server = ServerProcess(tmp_path_factory.mktemp("shared")).start()
+    yield server
+    server.dispose()
+
+
+@pytest.fixture
+def server(_shared_server):
+    """An empty server with default settings. It is shared, so reconfigure only a `new_server`."""
+    assert _shared_server.wire()("FLUSHALL") == b"OK"
+    yield _shared_server
+    _shared_server.close_clients()
+    assert "Traceback" not in _shared_server.log()
+
+
+@pytest.fixture
+def wire(server):
+    return server.wire()
+
+
+@pytest.fixture
+def client(server):
+    return server.client()
+
+
+@pytest.fixture
+def real_redis(new_server):
+    return new_server("--bind", "127.0.0.1", "--save", "", command=[program("redis-server")])
+
+
+@pytest.fixture
+def run():
+    """The engine in this process. Whatever the test did must replay to the same bytes."""
+    driver = Driver()
+    yield driver
+    assert contents(driver.replayed()) == contents(driver.engine)
