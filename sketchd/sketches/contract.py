@@ -44,6 +44,9 @@ class Sketch:
     def set_time(self, now: int) -> None:
         """Tell a window the Unix time, in milliseconds, of the calls that follow."""
 
+    def relocate(self) -> None:
+        """Tell a guard that it has reached its key by rename, copy or restore, and not by adds."""
+
     def blank(self) -> "Sketch":
         """An empty sketch with the same parameters."""
         raise NotImplementedError
