@@ -1,0 +1,50 @@
+"""Austin Appleby's public-domain MurmurHash2 family, which Redis's sketches hash with."""
+
+from sketchd import cpu
+
+
+def murmur64a(item: bytes, seed: int) -> int:
+    data = cpu.view(item)
+    length = len(item)
+    factor = 0xC6A4A7935BD1E995
+    state = seed ^ cpu.multiply(length, factor)
+    at = 0
+    while at + 8 <= length:
+        word = cpu.multiply(cpu.load64(data, at), factor)
+        word = cpu.multiply(word ^ (word >> 47), factor)
+        state = cpu.multiply(state ^ word, factor)
+        at += 8
+    if at < length:
+        state = cpu.multiply(state ^ _tail(data, at, length), factor)
+    state = cpu.multiply(state ^ (state >> 47), factor)
+    return state ^ (state >> 47)
+
+
+def murmur32(item: bytes, seed: int) -> int:
+    data = cpu.view(item)
+    length = len(item)
+    state = (seed ^ length) & 0xFFFFFFFF
+    at = 0
+    while at + 4 <= length:
+        word = _scramble32(cpu.load32(data, at))
+        state = _scramble32(state) ^ _scramble32(word ^ (word >> 24))
+        at += 4
+    if at < length:
+        state = _scramble32(state ^ _tail(data, at, length))
+    state = _scramble32(state ^ (state >> 13))
+    return state ^ (state >> 15)
+
+
+def _scramble32(word: int) -> int:
+    return cpu.multiply(word, 0x5BD1E995) & 0xFFFFFFFF
+
+
+def _tail(data: bytes, start: int, end: int) -> int:
+    """An item's last one to seven bytes, as a little-endian number."""
+    if end >= 8:
+        return cpu.load64(data, end - 8) >> (8 * (start + 8 - end))
+    word = 0
+    while end > start:
+        end -= 1
+        word = word << 8 | data[end]
+    return word
