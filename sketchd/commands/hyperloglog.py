@@ -1,0 +1,105 @@
+"""PF*: counts of distinct items."""
+
+from sketchd.commands.arguments import Arg, Key
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import WRONG_TYPE, CommandError
+from sketchd.interop.hyperloglog import has_sparse_header
+from sketchd.sketches import hyperloglog
+from sketchd.sketches.distinct import DistinctCounter
+from sketchd.sketches.hyperloglog import HyperLogLog
+from sketchd.sketches.text import Text
+
+command = Family("hyperloglog")
+
+
+def _find(call: Call, key: bytes) -> DistinctCounter | None:
+    value = call.lookup(key)
+    if value is None or isinstance(value, DistinctCounter):
+        return value
+    if not isinstance(value, Text):
+        raise CommandError(WRONG_TYPE)
+    # SET turns every valid string into a HyperLogLog, so this one is not.
+    if has_sparse_header(value.value):
+        raise CommandError("INVALIDOBJ Corrupted HLL object detected")
+    raise CommandError("WRONGTYPE Key is not a valid HyperLogLog string value.")
+
+
+def _union(call: Call) -> bytearray:
+    """The registers of all the request's keys together."""
+    registers = bytearray(hyperloglog.REGISTERS)
+    for key in dict.fromkeys(call.args[1:]):
+        counter = _find(call, key)
+        if counter is not None:
+            counter.merge_into(registers)
+    return registers
+
+
+def _count(call: Call) -> int:
+    if len(call.args) > 2:
+        return hyperloglog.estimate(_union(call))
+    counter = _find(call, call.args[1])
+    return 0 if counter is None else counter.count()
+
+
+def _add(call: Call) -> None:
+    key = call.args[1]
+    items = call.args[2:]
+    counter = _find(call, key)
+    if counter is not None:
+        call.reserve_for(counter, items)
+        call.reply.integer(counter.add_many(items))
+        return
+    # There are no dimensions to log, so the request alone is the record.
+    counter = HyperLogLog()
+    counter.add_many(items)
+    call.reserve(counter.memory() + call.key_cost(key))
+    call.store(key, counter)
+    call.reply.integer(1)
+
+
+@command(
+    "PFADD",
+    "Add items to a HyperLogLog, and say whether it changed.",
+    Key(),
+    Arg("element", optional=True, many=True),
+    write=True,
+)
+def pfadd(call: Call) -> None:
+    """A missing key is created. It takes 3 bytes an item at first, and never more than 12 KB.
+
+    `SKETCH.INFO` gives `type`, `memory`, `items` (the count), `registers`, `encoding` (`sparse` or
+    `dense`), and `target_error` and `current_error`, which are relative standard errors.
+    """
+    _add(call)
+
+
+@command("PFCOUNT", "Estimate the number of distinct items in all the keys.", Key(many=True))
+def pfcount(call: Call) -> None:
+    """The standard error is 0.81%, and the count is the one that Redis gives for the same items."""
+    call.reply.integer(_count(call))
+
+
+@command("PFBOUNDS", "Give the 95% interval around what PFCOUNT says.", Key(many=True))
+def pfbounds(call: Call) -> None:
+    """The reply is `[low, high]`, about 1.6% either side of the count."""
+    call.reply.value(hyperloglog.bounds(_count(call)))
+
+
+@command(
+    "PFMERGE",
+    "Add the items of other HyperLogLogs to one.",
+    Key("destkey"),
+    Key("sourcekey", optional=True, many=True),
+    write=True,
+)
+def pfmerge(call: Call) -> None:
+    """The destination keeps its own items and its TTL, and is created if it is missing."""
+    key = call.args[1]
+    old = _find(call, key)
+    if old is not None and not isinstance(old, HyperLogLog):
+        raise CommandError("ERR cannot merge into a window")
+    merged = HyperLogLog.from_registers(_union(call))
+    call.reserve(merged.memory() + (call.key_cost(key) if old is None else -old.memory()))
+    call.store(key, merged, keep_deadline=True)
+    call.reply.ok()
