@@ -112,3 +112,7 @@ class Call:
     def may_auto_create(self) -> bool:
         """Whether an add to a missing filter makes a default one."""
         raise NotImplementedError
+
+    def count_unguarded(self, items: int) -> None:
+        """Count items that were let through because their key holds no guard."""
+        raise NotImplementedError

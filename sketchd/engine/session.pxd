@@ -9,6 +9,7 @@ from sketchd.engine.keyspace cimport Database
 from sketchd.engine.state cimport Engine
 from sketchd.protocol.buffer cimport Buffer
 from sketchd.sketches.contract cimport Sketch
+from sketchd.sketches.guard cimport Guard
 
 cdef int64_t _UNLIMITED
 
@@ -29,7 +30,7 @@ cdef class Session(Call):
     cpdef Database database(self)
     @cython.locals(entry=Entry)
     cdef Entry _entry(self, bytes key)
-    @cython.locals(entry=Entry)
+    @cython.locals(entry=Entry, value=Sketch, guard=Guard)
     cpdef Sketch lookup(self, bytes key)
     cpdef int64_t room(self)
     cdef void _changed(self, bytes key)

@@ -16,6 +16,7 @@ from sketchd.engine.state import Engine
 from sketchd.protocol.buffer import Buffer
 from sketchd.sketches import codec
 from sketchd.sketches.contract import Plan, Sketch
+from sketchd.sketches.guard import Guard
 
 _UNLIMITED = state.UNLIMITED
 
@@ -68,8 +69,12 @@ class Session(Call):
             self.engine.keyspace_hits += 1
         elif key is self.args[1] or key == self.args[1]:
             self.target = entry
-        entry.value.set_time(self.now)
-        return entry.value
+        value = entry.value
+        if type(value) is Guard:  # here, so that it does not matter how the guard came to its key
+            guard = value
+            guard.oversight = self.engine.guards
+        value.set_time(self.now)
+        return value
 
     def room(self) -> int:
         if self.replaying:
@@ -161,6 +166,9 @@ class Session(Call):
 
     def may_auto_create(self) -> bool:
         return self.engine.auto_create or self.replaying
+
+    def count_unguarded(self, items: int) -> None:
+        self.engine.guards.untrusted += items
 
     def _changed(self, key: bytes) -> None:
         self.dirty = True

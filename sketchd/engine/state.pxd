@@ -4,12 +4,14 @@ from libc.stdint cimport int64_t
 from sketchd.engine.deadlines cimport Entry
 from sketchd.engine.journal cimport Journal
 from sketchd.engine.keyspace cimport Database, Keyspace
+from sketchd.sketches.guard cimport Oversight
 
 @cython.final
 cdef class Engine:
     cdef readonly object random_bytes
     cdef readonly Keyspace keyspace
     cdef readonly Journal journal
+    cdef readonly Oversight guards
     cdef readonly dict watchers, error_counts
     cdef public int databases
     cdef public int64_t max_memory, max_queued_bytes

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from sketchd.engine.journal import Journal
 from sketchd.engine.keyspace import Keyspace
+from sketchd.sketches.guard import Oversight
 
 UNLIMITED = 2**62
 MAX_ERROR_CODES = 128
@@ -19,6 +20,7 @@ class Engine:
         self.random_bytes = random_bytes
         self.keyspace = Keyspace()
         self.journal = Journal()
+        self.guards = Oversight()
         self.watchers: dict[tuple[int, bytes], set[Watcher]] = {}
 
         self.databases = 16

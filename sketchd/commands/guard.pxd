@@ -1,0 +1,10 @@
+cimport cython
+
+from sketchd.commands.call cimport Call
+from sketchd.sketches.filter cimport Filter
+from sketchd.sketches.guard cimport Guard, refusal
+
+@cython.locals(bloom=Filter, items=list, outcome=int)
+cdef void _add(Call call)
+@cython.locals(guard=Guard, count=Py_ssize_t, answers=bytearray)
+cdef void _check(Call call)

@@ -1,0 +1,211 @@
+"""GUARD.*: Bloom filters that say "absent" only when that is certain."""
+
+from sketchd.commands.arguments import Arg, Key
+from sketchd.commands.bloom import parse_error_and_capacity
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import WRONG_TYPE, CommandError
+from sketchd.commands.lost_adds import add_refused
+from sketchd.sketches import codec, filter
+from sketchd.sketches.bloom import Bloom
+from sketchd.sketches.contract import Plan
+from sketchd.sketches.filter import Filter
+from sketchd.sketches.guard import GUARD_OBJECT, TOKEN_LENGTH, Guard, refusal
+
+command = Family("guard")
+
+_VOID_TOKEN = "ERR the token is void: begin the rebuild again"
+_FULL = "ERR non scaling filter is full"
+_CANNOT_GROW = "ERR filter cannot grow: it is at the limit of layers or of size"
+
+
+def _plan_begin(words: list[bytes]) -> Plan:
+    return Guard.plan(*parse_error_and_capacity(words))
+
+
+def _begin(call: Call, token: bytes, empty: Bloom) -> None:
+    guard = call.lookup(call.args[1])
+    if isinstance(guard, Guard):
+        guard.begin(token, empty)
+    else:
+        new = Guard()
+        new.begin(token, empty)
+        call.store(call.args[1], new)
+
+
+@command(
+    "GUARD.BEGIN",
+    "Start rebuilding a guard, and give the rebuild's token.",
+    Key(),
+    Arg("error_rate", "double"),
+    Arg("capacity", "integer"),
+    write=True,
+    plan=_plan_begin,
+)
+def guard_begin(call: Call) -> None:
+    """Starts an empty, scaling next filter, which gets every add from now on. A missing key or a
+    plain Bloom filter becomes an untrusted guard. Any earlier token is void.
+
+    Before reading the table, wait for as long as a writer's transaction can last.
+
+    `SKETCH.INFO` gives a Bloom filter's fields, for the live filter or else the next one, and
+    `trusted`, `reason` (why not), `rebuilding` and `rebuild_items`. `current_error` is 1 while the
+    guard is not trusted.
+    """
+    error, capacity = parse_error_and_capacity(call.args[2:])
+    size = Bloom.plan(error, capacity).memory
+    key = call.args[1]
+    old = call.find(Filter)
+    if isinstance(old, Guard):
+        call.reserve(size - old.freed_by_begin())
+    elif old is None:
+        call.reserve(size + GUARD_OBJECT + call.key_cost(key))
+    elif old.info()["type"] == "bloom":
+        call.reserve(size + GUARD_OBJECT - old.memory())
+    else:
+        raise CommandError(WRONG_TYPE)
+    empty = Bloom.create(error, capacity)
+    encoded = codec.encode(empty, blank=True)
+    token = call.random_bytes(TOKEN_LENGTH // 2).hex().encode()
+    _begin(call, token, empty)
+    call.log_as(b"GUARD.BEGUN", key, token, encoded)
+    call.reply.bulk(token)
+
+
+@command(
+    "GUARD.BEGUN",
+    "Start a rebuild with a given token and encoded filter.",
+    Key(),
+    Arg("token"),
+    Arg("filter"),
+    write=True,
+    internal=True,
+)
+def guard_begun(call: Call) -> None:
+    _begin(call, call.args[2], codec.Decoder(call.args[3]).sketch(Bloom))
+
+
+def _rebuilding(call: Call) -> Guard | None:
+    """The guard at the key, if the request's token is that of its unfinished rebuild."""
+    guard = call.lookup(call.args[1])
+    return guard if isinstance(guard, Guard) and guard.is_rebuilding(call.args[2]) else None
+
+
+def _load_refused(call: Call, error: str) -> None:
+    """The next filter has a gap, so it must not be committed. The live one has none."""
+    guard = _rebuilding(call)
+    if guard is not None:
+        guard.abort()
+        call.log_as(b"GUARD.ABORT", call.args[1], call.args[2])
+
+
+@command(
+    "GUARD.LOAD",
+    "Add a table's keys to the filter that is being rebuilt.",
+    Key(),
+    Arg("token"),
+    Arg("item", many=True),
+    write=True,
+    refused=_load_refused,
+)
+def guard_load(call: Call) -> None:
+    """A load that is refused voids the token, and leaves the live filter as it was."""
+    guard = _rebuilding(call)
+    if guard is None or guard.next is None:
+        raise CommandError(_VOID_TOKEN)
+    items = call.args[3:]
+    call.reserve_for(guard.next, items)
+    if not guard.load(items):
+        raise CommandError(_CANNOT_GROW)
+    call.reply.ok()
+
+
+@command(
+    "GUARD.COMMIT",
+    "Make the rebuilt filter the live one, and trust the guard.",
+    Key(),
+    Arg("token"),
+    write=True,
+)
+def guard_commit(call: Call) -> None:
+    """Repeating it changes nothing. A token is void, and an error, after `GUARD.ABORT`, a later
+    `GUARD.BEGIN`, or any loss of trust.
+    """
+    guard = call.lookup(call.args[1])
+    if not isinstance(guard, Guard) or not guard.commit(call.args[2]):
+        raise CommandError(_VOID_TOKEN)
+    call.reply.ok()
+
+
+@command("GUARD.ABORT", "Drop the filter that is being rebuilt.", Key(), Arg("token"), write=True)
+def guard_abort(call: Call) -> None:
+    """With a token that is void or already committed, it does nothing."""
+    guard = _rebuilding(call)
+    if guard is not None:
+        guard.abort()
+    call.reply.ok()
+
+
+def _add(call: Call) -> None:
+    bloom = call.find(Filter)
+    if bloom is not None:
+        items = call.args[2:]
+        call.reserve_for(bloom, items)
+        outcome = bloom.add(items[0]) if len(items) == 1 else refusal(bloom.add_many(items))
+        if outcome > 1:
+            raise CommandError(_FULL if outcome == filter.FULL else _CANNOT_GROW)
+    call.reply.ok()
+
+
+@command(
+    "GUARD.ADD",
+    "Add keys whose rows are about to be committed.",
+    Key(),
+    Arg("item", many=True),
+    write=True,
+    refused=add_refused,
+)
+def guard_add(call: Call) -> None:
+    """It also adds to a plain Bloom filter. On a missing key it replies OK and creates nothing.
+
+    After any other reply, or none, do not commit the rows.
+    """
+    _add(call)
+
+
+def _check(call: Call) -> None:
+    value = call.lookup(call.args[1])
+    count = len(call.args) - 2
+    call.reply.array(count)
+    if not isinstance(value, Guard):
+        call.count_unguarded(count)
+        for _ in range(count):
+            call.reply.boolean(True)
+        return
+    guard = value
+    if count == 1:
+        call.reply.boolean(guard.contains(call.args[2]))
+    else:
+        answers = guard.contains_many(call.args[2:])
+        for answer in answers:
+            call.reply.boolean(answer == 1)
+
+
+@command("GUARD.CHECK", "Say whether each key may have a row.", Key(), Arg("item", many=True))
+def guard_check(call: Call) -> None:
+    """0 means certainly absent. Every answer is 1 if the key is missing, is not a guard, or is not
+    trusted. `BF.EXISTS` respects a guard's trust too, but gives 0 once the key is gone.
+    """
+    _check(call)
+
+
+@command(
+    "GUARD.DISTRUST",
+    "Take away a guard's trust and token.",
+    Key(),
+    Arg("reason"),
+    write=True,
+    internal=True,
+)
+def guard_distrust(call: Call) -> None:
+    call.existing(Guard).distrust(call.args[2].decode())
