@@ -1,0 +1,222 @@
+"""The frame and the fields of a Redis DUMP payload.
+
+    payload   a type byte, the value, the RDB version as a u16, and a CRC-64 of all that
+    length    6 or 14 bits after the prefix 00 or 01; or 0x80 or 0x81 and a big-endian u32 or u64
+    string    a length and the bytes; or 0xC0 to 0xC2 and an integer whose digits it is; or 0xC3,
+              the lengths after and before compression, and LZF data
+    module    a length that spells its name and version, then fields that each follow a tag
+
+Numbers are little-endian unless stated.
+"""
+
+import struct
+from collections.abc import Callable
+from string import ascii_lowercase, ascii_uppercase, digits
+
+import anycrc
+import lzf
+
+from sketchd import cpu
+from sketchd.sketches import tables
+from sketchd.sketches.codec import DecodeError
+from sketchd.sketches.contract import MAX_SKETCH_BYTES
+from sketchd.sketches.envelope import BAD_FRAME
+
+VERSION = 14  # of Redis 8.8
+STRING = 0
+MODULE = 7
+
+_CRC = anycrc.Model("CRC64-REDIS")
+_FOOTER = struct.Struct("<HQ")
+_FLOAT = struct.Struct("<d")
+_ALPHABET = ascii_uppercase + ascii_lowercase + digits + "-_"
+_END_TAG, _UINT_TAG, _REAL_TAG, _STRING_TAG = 0, 2, 4, 5
+_INTEGER_WIDTHS = {0xC0: 1, 0xC1: 2, 0xC2: 4}
+_COMPRESSED = 0xC3
+_LZF_BEST_RATIO = 88  # three bytes stand for at most 264
+_LZF_LONGEST = 2**31 - 1  # the library counts in C ints
+_COMPRESS_FROM = 21
+
+
+class Reader:
+    """Checks a payload's frame, and reads its fields within stated bounds.
+
+    What it unpacks may take `room` bytes in all; past that, MemoryError is raised beforehand.
+    """
+
+    def __init__(self, payload: bytes, room: int) -> None:
+        if len(payload) <= _FOOTER.size:
+            raise DecodeError(BAD_FRAME)
+        whole = memoryview(payload)
+        version, checksum = _FOOTER.unpack(whole[-_FOOTER.size :])
+        if checksum != _CRC.calc(whole[:-8]):
+            raise DecodeError(BAD_FRAME)
+        if version > VERSION:
+            raise DecodeError(f"{BAD_FRAME}: RDB version {version} is newer than {VERSION}")
+        self.kind = payload[0]
+        self.room = room
+        self._rest = whole[1 : -_FOOTER.size]
+
+    def module(self) -> tuple[str, int]:
+        """A module type's name, and the version of its encoding."""
+        number = self._length(self._byte())
+        name = "".join(_ALPHABET[number >> shift & 63] for shift in range(58, 9, -6))
+        return name, number & 1023
+
+    def uint(self, what: str, low: int = 0, high: int = 2**63 - 1) -> int:
+        self._expect(_UINT_TAG, what)
+        number = self._length(self._byte())
+        if not low <= number <= high:
+            raise DecodeError(f"{what} is out of range")
+        return number
+
+    def real(self, what: str) -> float:
+        self._expect(_REAL_TAG, what)
+        number: float = _FLOAT.unpack(self._take(8))[0]
+        return number
+
+    def blob(self, what: str, size: int | None = None) -> cpu.Bytes:
+        """A string field, which must have `size` bytes if that is given."""
+        self._expect(_STRING_TAG, what)
+        return self.string(what, size)
+
+    def table(self, what: str, size: int) -> cpu.Table:
+        data = self.blob(what, size)
+        table = tables.allocate(size)
+        memoryview(table)[:] = data
+        return table
+
+    def string(self, what: str, size: int | None = None) -> cpu.Bytes:
+        first = self._byte()
+        if first == _COMPRESSED:
+            return self._decompress(what, size)
+        data: cpu.Bytes
+        if first in _INTEGER_WIDTHS:
+            data = b"%d" % int.from_bytes(self._take(_INTEGER_WIDTHS[first]), "little", signed=True)
+        else:
+            data = self._take(self._length(first))
+        self._claim(what, len(data), size)
+        return data
+
+    def finish(self) -> None:
+        if self.kind == MODULE:
+            self._expect(_END_TAG, "the end of the value")
+        if self._rest:
+            raise DecodeError("there are bytes after the value")
+
+    def _decompress(self, what: str, size: int | None) -> bytes:
+        packed_length = self._length(self._byte())
+        length = self._length(self._byte())
+        packed = self._take(packed_length)
+        if not 0 < length <= min(packed_length * _LZF_BEST_RATIO, _LZF_LONGEST):
+            raise DecodeError(f"{what} cannot unpack to the length that it declares")
+        self._claim(what, length, size)
+        try:
+            data: bytes | None = lzf.decompress(bytes(packed), length)
+        except ValueError:
+            data = None
+        if data is None or len(data) != length:
+            raise DecodeError(f"{what} is not valid LZF data")
+        return data
+
+    def _claim(self, what: str, length: int, expected: int | None) -> None:
+        if length > MAX_SKETCH_BYTES or expected not in (None, length):
+            raise DecodeError(f"{what} has the wrong size")
+        if length > self.room:
+            raise MemoryError(f"no room for {length} bytes")
+        self.room -= length
+
+    def _expect(self, tag: int, what: str) -> None:
+        if self._byte() != tag:
+            raise DecodeError(f"{what} is not where it should be")
+
+    def _length(self, first: int) -> int:
+        if first < 0x40:
+            return first
+        if first < 0x80:
+            return (first & 0x3F) << 8 | self._byte()
+        if first > 0x81:
+            raise DecodeError("a length is malformed")
+        return int.from_bytes(self._take(4 if first == 0x80 else 8), "big")
+
+    def _byte(self) -> int:
+        return self._take(1)[0]
+
+    def _take(self, length: int) -> memoryview:
+        if length > len(self._rest):
+            raise DecodeError("the data is cut short")
+        taken, self._rest = self._rest[:length], self._rest[length:]
+        return taken
+
+
+class Writer:
+    """Streams a payload to `write`, choosing each field's form as Redis does."""
+
+    def __init__(self, write: Callable[[cpu.Bytes], object], kind: int) -> None:
+        self._write = write
+        self._kind = kind
+        self._checksum = 0
+        self._put(bytes([kind]))
+
+    def module(self, name: str, version: int) -> None:
+        number = 0
+        for letter in name:
+            number = number << 6 | _ALPHABET.index(letter)
+        self._length(number << 10 | version)
+
+    def uint(self, *numbers: int) -> None:
+        for number in numbers:
+            self._length(_UINT_TAG)
+            self._length(number)
+
+    def real(self, number: float) -> None:
+        self._length(_REAL_TAG)
+        self._put(_FLOAT.pack(number))
+
+    def blob(self, data: cpu.Bytes) -> None:
+        self._length(_STRING_TAG)
+        self.string(data)
+
+    def string(self, data: cpu.Bytes) -> None:
+        if integer := _as_integer(data):
+            self._put(integer)
+            return
+        packed = None
+        if _COMPRESS_FROM <= len(data) <= _LZF_LONGEST:
+            packed = lzf.compress(bytes(data), len(data) - 4)
+        if packed:
+            self._put(bytes([_COMPRESSED]))
+            self._length(len(packed))
+        self._length(len(data))
+        self._put(packed or data)
+
+    def finish(self) -> None:
+        if self._kind == MODULE:
+            self._length(_END_TAG)
+        self._put(VERSION.to_bytes(2, "little"))
+        self._write(self._checksum.to_bytes(8, "little"))
+
+    def _length(self, number: int) -> None:
+        if number < 1 << 6:
+            self._put(bytes([number]))
+        elif number < 1 << 14:
+            self._put((0x4000 | number).to_bytes(2, "big"))
+        elif number < 1 << 32:
+            self._put(b"\x80" + number.to_bytes(4, "big"))
+        else:
+            self._put(b"\x81" + number.to_bytes(8, "big"))
+
+    def _put(self, data: cpu.Bytes) -> None:
+        self._write(data)
+        self._checksum = _CRC.calc(memoryview(data), self._checksum)
+
+
+def _as_integer(data: cpu.Bytes) -> bytes | None:
+    """The short form of a string that is exactly the digits of a 32-bit integer."""
+    text = bytes(data[:12])
+    if not text.removeprefix(b"-").isdigit() or b"%d" % (number := int(text)) != text:
+        return None
+    for prefix, width in _INTEGER_WIDTHS.items():
+        if -(1 << 8 * width - 1) <= number < 1 << 8 * width - 1:
+            return bytes([prefix]) + number.to_bytes(width, "little", signed=True)
+    return None
