@@ -11,7 +11,8 @@ import sketchd
 from sketchd.cli import SUBCOMMANDS
 from sketchd.server.conf import read_settings
 from sketchd.server.errors import StartError
-from sketchd.server.server import BUILD, Server
+from sketchd.server.info import BUILD
+from sketchd.server.server import Server
 from sketchd.server.settings import TABLE, Settings
 
 _LEVELS = {

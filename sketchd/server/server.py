@@ -5,6 +5,7 @@ import gc
 import itertools
 import logging
 import os
+import secrets
 import signal
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -13,18 +14,21 @@ from typing import TypeAlias
 
 import sketchd
 from sketchd.commands.declare import load_package
-from sketchd.engine import dispatch, load_commands
+from sketchd.engine import load_commands
 from sketchd.engine.state import Engine
-from sketchd.server import listeners
+from sketchd.server import listeners, resources
+from sketchd.server.channels import Channels
 from sketchd.server.commit import Committer
 from sketchd.server.connection import Connection
 from sketchd.server.durability import Durability
 from sketchd.server.expiry import Expiry
+from sketchd.server.gate import Gate
+from sketchd.server.info import BUILD, ServerInfo, add_lone_primary
 from sketchd.server.settings import Settings
+from sketchd.server.statistics import Statistics
+from sketchd.server.tracing import Tracer
 
 log = logging.getLogger(__name__)
-
-BUILD = "interpreted" if dispatch.__file__.endswith(".py") else "compiled"
 
 InfoSource: TypeAlias = Callable[[], Mapping[str, object]]
 
@@ -36,6 +40,8 @@ class Server:
         self.settings = settings
         self.conf_path = conf_path
         self.loop = asyncio.get_running_loop()
+        self.run_id = secrets.token_hex(20)
+        self.available_memory = resources.available_memory()
         self.engine = Engine(os.urandom)
         self.clients: dict[int, Connection] = {}
         self.next_client_id = itertools.count(1).__next__
@@ -45,6 +51,12 @@ class Server:
         self._stop_requested = asyncio.Event()
 
         self.follow_settings(self._configure_engine)
+        self.statistics = Statistics()
+        self.tracer = Tracer(self)
+        self.channels = Channels()
+        self.gate = Gate(self)
+        self.info = ServerInfo(self)
+        add_lone_primary(self)
         self.durability = Durability(self)
         self.committer = Committer(self.engine.journal, self.durability.append)
         self.expiry = Expiry(self)
@@ -57,6 +69,13 @@ class Server:
     def settings_changed(self) -> None:
         for follower in self._setting_followers:
             follower()
+
+    def info_section(self, name: str) -> dict[str, object]:
+        return {
+            field: value
+            for source in self.info_sources.get(name, [])
+            for field, value in source().items()
+        }
 
     def every(self, seconds: float, task: Callable[[], None]) -> None:
         def run() -> None:
@@ -98,5 +117,5 @@ class Server:
         self.engine.databases = self.settings.databases
         self.engine.auto_create = self.settings.auto_create
         self.engine.max_queued_bytes = self.settings.client_query_buffer_limit
-        if self.settings.maxmemory:
-            self.engine.max_memory = self.settings.maxmemory
+        automatic = resources.automatic_max_memory(self.available_memory)
+        self.engine.max_memory = self.settings.maxmemory or automatic

@@ -1,15 +1,18 @@
 """Commands about the connection itself."""
 
 from sketchd.commands import parse
-from sketchd.commands.arguments import Arg
+from sketchd.commands.arguments import Arg, Block, Option
 from sketchd.commands.call import Call
 from sketchd.commands.declare import Family
-from sketchd.commands.errors import CommandError, wrong_arity
+from sketchd.commands.errors import SYNTAX, CommandError, wrong_arity
+from sketchd.protocol.text import printable
+from sketchd.server.admin.client import checked_name
 from sketchd.server.admin.context import client_of
+from sketchd.server.connection import Connection
+from sketchd.server.info import REDIS_VERSION
 
 command = Family("connection")
 
-REDIS_VERSION = "8.0.0"  # clients switch features on by it
 MODULES = [{"name": "bf", "ver": 80000, "path": "", "args": []}]
 
 
@@ -17,7 +20,9 @@ MODULES = [{"name": "bf", "ver": 80000, "path": "", "args": []}]
 def ping(call: Call) -> None:
     if len(call.args) > 2:
         raise wrong_arity("ping")
-    if len(call.args) == 2:
+    if not call.reply.resp3 and client_of(call).channels:
+        call.reply.value([b"pong", b"".join(call.args[1:])])
+    elif len(call.args) == 2:
         call.reply.bulk(call.args[1])
     else:
         call.reply.put(b"+PONG\r\n")
@@ -28,23 +33,106 @@ def echo(call: Call) -> None:
     call.reply.bulk(call.args[1])
 
 
-@command("HELLO", "Choose a protocol.", Arg("protover", "integer", optional=True), no_auth=True)
+@command(
+    "HELLO",
+    "Choose a protocol, and optionally log in and take a name.",
+    Block(
+        "arguments",
+        Arg("protover", "integer"),
+        Arg("auth", "block", optional=True, token="AUTH", parts=(Arg("username"), Arg("password"))),
+        Option("SETNAME", "clientname", "string"),
+        optional=True,
+    ),
+    no_auth=True,
+)
 def hello(call: Call) -> None:
+    client = client_of(call)
+    version = 3 if call.reply.resp3 else 2
     if len(call.args) > 1:
         error = "ERR Protocol version is not an integer or out of range"
         version = parse.integer(call.args[1], error)
         if version not in (2, 3):
             raise CommandError("NOPROTO unsupported protocol version")
-        call.reply.resp3 = version == 3
-    client = client_of(call)
+    credentials, name = _hello_options(call.args)
+    if credentials:
+        _log_in(client, *credentials)
+    if client.user is None:
+        raise CommandError(
+            "NOAUTH HELLO must be called with the client already authenticated, or with"
+            " AUTH <user> <pass> after the protocol version"
+        )
+    if name is not None:
+        client.name = name
+    call.reply.resp3 = version == 3
     call.reply.value(
         {
             "server": "redis",
             "version": REDIS_VERSION,
-            "proto": 3 if call.reply.resp3 else 2,
+            "proto": version,
             "id": client.id,
             "mode": "standalone",
             "role": "replica" if client.server.settings.replicaof else "master",
             "modules": MODULES,
         }
     )
+
+
+@command("AUTH", "Log in.", Arg("username", optional=True), Arg("password"), no_auth=True)
+def auth(call: Call) -> None:
+    """With a password alone, the user is `default`."""
+    client = client_of(call)
+    if len(call.args) > 3:
+        raise CommandError(SYNTAX)
+    if len(call.args) == 2 and client.server.gate.users.default.nopass:
+        raise CommandError(
+            "ERR AUTH <password> called without any password configured for the default user."
+            " Are you sure your configuration is correct?"
+        )
+    _log_in(client, call.args[1] if len(call.args) == 3 else b"default", call.args[-1])
+    call.reply.ok()
+
+
+@command("QUIT", "Close the connection.", no_auth=True, unqueued=True, arity=-1)
+def quit_(call: Call) -> None:
+    client_of(call).close_after_replies()
+    call.reply.ok()
+
+
+@command("RESET", "Make the connection as it was when new.", no_auth=True, unqueued=True)
+def reset(call: Call) -> None:
+    client = client_of(call)
+    if client.kind == "replica":
+        raise CommandError("ERR can only reset normal client connections")
+    client.session.end_transaction()
+    client.server.channels.unsubscribe_all(client)
+    client.server.tracer.stop_monitor(client)
+    client.server.gate.log_out(client)
+    client.name = ""
+    call.select(0)
+    call.reply.resp3 = False
+    call.reply.simple("RESET")
+
+
+def _hello_options(args: list[bytes]) -> tuple[list[bytes], str | None]:
+    credentials, name = [], None
+    at = 2
+    while at < len(args):
+        option = args[at].upper()
+        if option == b"AUTH" and at + 2 < len(args):
+            credentials = args[at + 1 : at + 3]
+            at += 3
+        elif option == b"SETNAME" and at + 1 < len(args):
+            name = checked_name(args[at + 1], "Client names")
+            at += 2
+        else:  # after AUTH, a stray word may be part of a password
+            shown = "(redacted)" if credentials else printable(args[at])
+            raise CommandError(f"ERR Syntax error in HELLO option '{shown}'")
+    return credentials, name
+
+
+def _log_in(client: Connection, name: bytes, password: bytes) -> None:
+    user = client.server.gate.users.authenticate(name, password)
+    if user is None:
+        client.server.statistics.note("acl_access_denied_auth")
+        raise CommandError("WRONGPASS invalid username-password pair or user is disabled.")
+    client.log_in(user)

@@ -1,0 +1,121 @@
+"""CONFIG: reading, changing and saving settings."""
+
+import logging
+import os
+from typing import Any
+
+from sketchd.commands.arguments import Arg, Block
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import SYNTAX, CommandError
+from sketchd.commands.glob import compile_glob
+from sketchd.protocol.text import printable
+from sketchd.server import conf, resources
+from sketchd.server.admin.context import server_of
+from sketchd.server.errors import StartError
+from sketchd.server.rewrite import rewrite_conf
+from sketchd.server.settings import ALIASES, TABLE, Setting, Settings, find_setting
+
+log = logging.getLogger(__name__)
+
+command = Family("server")
+
+MAX_PATTERNS = 1024
+MAX_VALUE_BYTES = 16 * 1024  # a longer password could not be sent before AUTH
+
+
+@command(
+    "CONFIG GET",
+    "Give the settings whose names match.",
+    Arg("pattern", "pattern", many=True),
+    admin=True,
+    while_loading=True,
+)
+def config_get(call: Call) -> None:
+    """Users are not among them: see ACL LIST."""
+    if len(call.args) - 2 > MAX_PATTERNS:
+        raise CommandError(f"ERR CONFIG GET takes at most {MAX_PATTERNS} patterns")
+    patterns = [compile_glob(pattern, ignore_case=True) for pattern in call.args[2:]]
+    settings = server_of(call).settings
+    call.reply.value(
+        {
+            name: _shown(TABLE[ALIASES.get(name, name)], settings)
+            for name in [*TABLE, *ALIASES]
+            if name != "user" and any(matches(name.encode()) for matches in patterns)
+        }
+    )
+
+
+@command(
+    "CONFIG SET",
+    "Change settings: all of those given, or none.",
+    Block("data", Arg("setting"), Arg("value"), many=True),
+    admin=True,
+    while_loading=True,
+)
+def config_set(call: Call) -> None:
+    """Paths, ports and users are fixed at the start."""
+    if len(call.args) % 2:
+        raise CommandError(SYNTAX)
+    server = server_of(call)
+    changes: dict[str, Any] = {}
+    for name, raw in zip(call.args[2::2], call.args[3::2], strict=True):
+        setting = find_setting(name[:64].decode("latin-1"))
+        if setting is None:
+            raise CommandError(
+                f"ERR Unknown option or number of arguments for CONFIG SET - '{printable(name)}'"
+            )
+        try:
+            if setting.attribute in changes:
+                raise ValueError("duplicate parameter")
+            changes[setting.attribute] = _new_value(setting, raw, server.settings)
+        except ValueError as error:
+            raise CommandError(
+                f"ERR CONFIG SET failed (possibly related to argument '{setting.name}') - {error}"
+            ) from None
+    for attribute, value in changes.items():
+        setattr(server.settings, attribute, value)
+    server.settings_changed()
+    call.reply.ok()
+
+
+@command("CONFIG REWRITE", "Save the settings to the conf file.", admin=True, while_loading=True)
+def config_rewrite(call: Call) -> None:
+    """Only the lines of settings that differ are touched. The file is replaced in one step, and is
+    then readable by its owner alone."""
+    server = server_of(call)
+    if server.conf_path is None:
+        raise CommandError("ERR The server is running without a config file")
+    try:
+        rewrite_conf(server.conf_path, server.settings)
+    except (OSError, StartError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        log.warning("CONFIG REWRITE failed: %s", reason)
+        raise CommandError(f"ERR Rewriting config file: {reason}") from None
+    call.reply.ok()
+
+
+@command("CONFIG RESETSTAT", "Zero the counters of INFO.", admin=True, while_loading=True)
+def config_resetstat(call: Call) -> None:
+    server_of(call).info.reset_counters()
+    call.reply.ok()
+
+
+def _shown(setting: Setting, settings: Settings) -> str:
+    if setting.name == "dir":
+        return os.path.abspath(settings.dir)
+    lines = setting.kind.lines(getattr(settings, setting.attribute))
+    return " ".join(word for line in lines for word in line)
+
+
+def _new_value(setting: Setting, raw: bytes, settings: Settings) -> Any:
+    if not setting.live:
+        raise ValueError("can't set immutable config")
+    if len(raw) > MAX_VALUE_BYTES:
+        raise ValueError(f"is longer than {MAX_VALUE_BYTES} bytes")
+    value = conf.read_value(setting, [os.fsdecode(raw)])
+    if setting.name == "maxclients" and (room := resources.make_room_for_clients(value)) < value:
+        raise ValueError(f"the limit on open files leaves room for {room} clients")
+    if setting.name == "client-output-buffer-limit":  # the classes not named stay as they are
+        return settings.client_output_buffer_limit | value
+    return value

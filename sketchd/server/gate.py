@@ -1,0 +1,112 @@
+"""Which clients may connect, and which have outstayed a limit."""
+
+import contextlib
+import ipaddress
+import logging
+import socket
+from typing import TYPE_CHECKING
+
+from sketchd import cpu
+from sketchd.server import resources
+from sketchd.server.connection import Connection
+from sketchd.server.errors import StartError
+from sketchd.server.users import Users
+
+if TYPE_CHECKING:
+    from sketchd.server.server import Server
+
+log = logging.getLogger(__name__)
+
+_DENIED = (
+    "DENIED sketchd is running in protected mode: the default user has no password, so only "
+    "clients on its own machine may connect. Set requirepass, or, if the network is trusted, "
+    "set protected-mode to no."
+)
+_FULL = "ERR max number of clients reached"
+_CLIENTS_A_TURN = 500
+
+
+class Gate:
+    def __init__(self, server: "Server") -> None:
+        self.users = Users(server.settings)
+        self._server = server
+        self._unchecked: list[Connection] = []
+        self._fit_max_clients()
+        server.follow_settings(self._configure)
+        server.every(0.5, self._begin_round)
+
+    def protects_from(self, host: str) -> bool:
+        """Whether protected mode shuts out this address. A Unix socket's peer has none."""
+        if not (host and self._server.settings.protected_mode and self.users.is_open()):
+            return False
+        address = ipaddress.ip_address(host)
+        return not (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+    def admit(self, client: Connection) -> None:
+        server = self._server
+        is_full = len(server.clients) >= server.settings.maxclients
+        if is_full or self.protects_from(client.host):
+            server.statistics.note("rejected_connections")
+            client.session.reply.error(_FULL if is_full else _DENIED)
+            client.close_after_replies()
+            client.outbox.send()
+            return
+        server.statistics.note("total_connections_received")
+        server.clients[client.id] = client
+        self.log_out(client)
+        if client.host and server.settings.tcp_keepalive:
+            _keep_alive(client, server.settings.tcp_keepalive)
+
+    def log_out(self, client: Connection) -> None:
+        client.log_in(self.users.default if self.users.is_open() else None)
+
+    def _fit_max_clients(self) -> None:
+        settings = self._server.settings
+        room = resources.make_room_for_clients(settings.maxclients)
+        if room < 1:
+            raise StartError("the limit on open files leaves no room for clients; see ulimit -n")
+        if room < settings.maxclients:
+            log.warning("The limit on open files (ulimit -n) lowers maxclients to %d", room)
+            settings.maxclients = room
+
+    def _configure(self) -> None:
+        settings = self._server.settings
+        self.users.require_password(settings.requirepass)
+        for client in self._server.clients.values():
+            client.framer.max_bulk_length = settings.proto_max_bulk_len
+            if client.user is None and not self.protects_from(client.host):
+                self.log_out(client)  # which lets it in, if the password has gone
+
+    def _begin_round(self) -> None:
+        if not self._unchecked:
+            self._unchecked = list(self._server.clients.values())
+            self._check_some()
+
+    def _check_some(self) -> None:
+        timeout_ns = self._server.settings.timeout * 10**9
+        now = cpu.monotonic_ns()
+        some = self._unchecked[-_CLIENTS_A_TURN:]
+        del self._unchecked[-_CLIENTS_A_TURN:]
+        if self._unchecked:
+            self._server.loop.call_soon(self._check_some)
+        for client in some:
+            client.check_output()
+            if timeout_ns and now - client.active_at > timeout_ns and not _is_waiting(client):
+                log.debug("Closing the idle client %s", client.address)
+                client.outbox.abort()
+
+
+def _is_waiting(client: Connection) -> bool:
+    """Its silence is the server's doing."""
+    return client.kind != "normal" or client.blocked or client.monitoring
+
+
+def _keep_alive(client: Connection, seconds: int) -> None:
+    """A peer that has vanished is dropped after about twice `seconds`."""
+    peer = client.outbox.transport.get_extra_info("socket")
+    idle = getattr(socket, "TCP_KEEPIDLE", None) or getattr(socket, "TCP_KEEPALIVE", 0)
+    with contextlib.suppress(OSError):  # it has gone already
+        peer.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        peer.setsockopt(socket.IPPROTO_TCP, idle, seconds)
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, max(1, seconds // 3))
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, 3)
