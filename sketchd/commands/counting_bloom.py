@@ -1,0 +1,101 @@
+"""CBF.*: counting Bloom filters."""
+
+from sketchd.commands.arguments import Arg, Key
+from sketchd.commands.bloom import parse_error_and_capacity
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import CommandError
+from sketchd.sketches.contract import Plan
+from sketchd.sketches.counting_bloom import CountingBloom
+
+command = Family("cbf")
+
+
+def _plan_reserve(words: list[bytes]) -> Plan:
+    return CountingBloom.plan(*parse_error_and_capacity(words))
+
+
+def _add_each(call: Call) -> None:
+    counting = call.existing(CountingBloom)
+    for item in call.args[2:]:
+        call.reply.boolean(counting.add(item))
+
+
+def _look_up_each(call: Call) -> None:
+    counting = call.find(CountingBloom)
+    for item in call.args[2:]:
+        call.reply.boolean(counting is not None and counting.count(item) > 0)
+
+
+@command(
+    "CBF.RESERVE",
+    "Create a counting Bloom filter.",
+    Key(),
+    Arg("error_rate", "double"),
+    Arg("capacity", "integer"),
+    write=True,
+    plan=_plan_reserve,
+)
+def cbf_reserve(call: Call) -> None:
+    """It takes four times a Bloom filter's memory and cannot grow, so no add creates one.
+
+    Past `capacity` distinct items it still takes adds, and its error rate rises.
+
+    `SKETCH.INFO` gives `type`, `memory`, `capacity`, `items` (adds less deletes), `fill` (the
+    estimated distinct items over the capacity), `counters`, `frozen_counters`, `hashes`,
+    `target_error` and `current_error`.
+    """
+    plan = _plan_reserve(call.args[2:])
+    if call.find(CountingBloom) is not None:
+        raise CommandError("ERR item exists")
+    call.create(call.build(plan))
+    call.reply.ok()
+
+
+@command("CBF.ADD", "Add an item, and say whether it was new.", Key(), Arg("item"), write=True)
+def cbf_add(call: Call) -> None:
+    """A repeated add counts again, and takes one more `CBF.DEL` to undo."""
+    _add_each(call)
+
+
+@command(
+    "CBF.MADD",
+    "Add items, and say whether each was new.",
+    Key(),
+    Arg("item", many=True),
+    write=True,
+)
+def cbf_madd(call: Call) -> None:
+    call.reply.array(len(call.args) - 2)
+    _add_each(call)
+
+
+@command("CBF.EXISTS", "Say whether an item may be present.", Key(), Arg("item"))
+def cbf_exists(call: Call) -> None:
+    """A missing key gives 0 for every item."""
+    _look_up_each(call)
+
+
+@command("CBF.MEXISTS", "Say whether each item may be present.", Key(), Arg("item", many=True))
+def cbf_mexists(call: Call) -> None:
+    call.reply.array(len(call.args) - 2)
+    _look_up_each(call)
+
+
+@command("CBF.COUNT", "Give an item's smallest counter, from 0 to 15.", Key(), Arg("item"))
+def cbf_count(call: Call) -> None:
+    """It may be too high. A counter that reaches 15 is frozen, and no delete lowers it."""
+    counting = call.find(CountingBloom)
+    call.reply.integer(0 if counting is None else counting.count(call.args[2]))
+
+
+@command(
+    "CBF.DEL",
+    "Remove one occurrence of an item, and say whether it seemed present.",
+    Key(),
+    Arg("item"),
+    write=True,
+)
+def cbf_del(call: Call) -> None:
+    """Delete only what was added. Deleting a false positive can make other items vanish."""
+    call.reply.boolean(call.existing(CountingBloom).remove(call.args[2]))
