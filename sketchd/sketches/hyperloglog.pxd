@@ -21,7 +21,7 @@ cdef class HyperLogLog(DistinctCounter):
     @cython.locals(rose=bint, hashed=uint64_t, index=int, rank=int)
     cpdef bint add_many(self, list items)
     @cython.locals(
-        size=size_t, low=size_t, high=size_t, middle=size_t, start=size_t, end=size_t, grown=bytearray
+        size=int, low=int, high=int, middle=int, start=int, end=int, grown=bytearray
     )
     cdef bint _raise_sparse(self, int index, int rank)
     cpdef int64_t count(self)
