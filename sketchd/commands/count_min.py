@@ -1,0 +1,229 @@
+"""CMS.*: Count-Min Sketches."""
+
+from collections.abc import Callable
+
+from sketchd.commands import parse
+from sketchd.commands.arguments import Arg, Block, Flag, Key, Option
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import CommandError, wrong_arity
+from sketchd.interop.count_min import RedisCountMin
+from sketchd.sketches import frequencies
+from sketchd.sketches.contract import Plan, SketchError
+from sketchd.sketches.count_min import CELL_SIZES, CountMin
+from sketchd.sketches.frequencies import Frequencies
+
+command = Family("cms")
+
+MAX_SOURCES = 10_000
+
+_MISSING = "CMS: key does not exist"
+_BAD_NUMBER = "CMS: Cannot parse number"
+_BAD_CELL_SIZE = "CMS: CELL_SIZE must be 1, 2, 4 or 8"
+_REFUSALS = {
+    frequencies.OVERFLOW: "CMS: INCRBY overflow",
+    frequencies.UNDERFLOW: "CMS: INCRBY underflow",
+}
+_OPTIONS = (Option("CELL_SIZE", "bytes"), Flag("CONSERVATIVE"), Option("HASH", "redis", "string"))
+
+
+def _plan(words: list[bytes], dimensions: Callable[[type[CountMin]], tuple[int, int]]) -> Plan:
+    """From the options that both creating commands take."""
+    options = parse.options(
+        words, ("CONSERVATIVE",), ("CELL_SIZE", "HASH"), "CMS: unknown argument"
+    )
+    cell_size = parse.integer(options.get("CELL_SIZE", b"4"), _BAD_CELL_SIZE)
+    if cell_size not in CELL_SIZES:
+        raise CommandError(_BAD_CELL_SIZE)
+    if options.get("HASH", b"redis").lower() != b"redis":
+        raise CommandError("CMS: HASH must be redis")
+    kind = RedisCountMin if "HASH" in options else CountMin
+    return kind.plan(*dimensions(kind), cell_size, "CONSERVATIVE" in options)
+
+
+def _plan_by_dimensions(words: list[bytes]) -> Plan:
+    width = parse.integer_in(words[0], 1, parse.INT64_MAX, "CMS: invalid width")
+    depth = parse.integer_in(words[1], 1, parse.INT64_MAX, "CMS: invalid depth")
+    return _plan(words[2:], lambda kind: (width, depth))
+
+
+def _plan_by_probability(words: list[bytes]) -> Plan:
+    error = _fraction(words[0], "CMS: invalid overestimation value")
+    probability = _fraction(words[1], "CMS: invalid prob value")
+    return _plan(words[2:], lambda kind: kind.dimensions(error, probability))
+
+
+def _fraction(word: bytes, error: str) -> float:
+    number = parse.real(word, error)
+    if not 0 < number < 1:
+        raise CommandError(error)
+    return number
+
+
+def _create(call: Call, planner: Callable[[list[bytes]], Plan]) -> None:
+    if call.lookup(call.args[1]) is not None:
+        raise CommandError("CMS: key already exists")
+    call.create(call.build(planner(call.args[2:])))
+    call.reply.ok()
+
+
+@command(
+    "CMS.INITBYDIM",
+    "Create a Count-Min Sketch of a given width and depth.",
+    Key(),
+    Arg("width", "integer"),
+    Arg("depth", "integer"),
+    *_OPTIONS,
+    write=True,
+    plan=_plan_by_dimensions,
+)
+def cms_initbydim(call: Call) -> None:
+    """The depth is at most 4,096. A cell has 1, 2, 4 (the default) or 8 bytes.
+
+    `CONSERVATIVE` raises only the cells that an increment must raise. Estimates are closer, but
+    decrements and negative merge weights are refused.
+
+    `HASH redis` makes a sketch that answers as Redis's would, merges with imported ones, and dumps
+    in Redis's format. It takes neither `CONSERVATIVE` nor another cell size.
+
+    `SKETCH.INFO` gives `type` (`count-min`), `memory`, `width`, `depth`, `cell_size`,
+    `conservative`, `hash`, `total` (the sum of all increments), `overcount` (the most by which an
+    estimate is too high, with probability `confidence`), `target_error` (e/width: the overcount as
+    a share of the total) and `current_error` (the same, or 0 while the total is).
+    """
+    _create(call, _plan_by_dimensions)
+
+
+@command(
+    "CMS.INITBYPROB",
+    "Create a Count-Min Sketch for a given error.",
+    Key(),
+    Arg("error", "double"),
+    Arg("probability", "double"),
+    *_OPTIONS,
+    write=True,
+    plan=_plan_by_probability,
+)
+def cms_initbyprob(call: Call) -> None:
+    """`probability` is the chance that an estimate is too high by more than `error` × the total.
+
+    The sketch has ⌈e/error⌉ × ⌈ln(1/probability)⌉ cells, or with `HASH redis` Redis's
+    ⌈2/error⌉ × ⌈log2(1/probability)⌉. The options are those of `CMS.INITBYDIM`.
+    """
+    _create(call, _plan_by_probability)
+
+
+def _increment_all(call: Call) -> None:
+    args = call.args
+    if len(args) & 1:
+        raise wrong_arity("cms.incrby")
+    sketch = call.existing(Frequencies, _MISSING)
+    # Reading each number twice costs less than keeping them.
+    smallest = 0
+    for at in range(3, len(args), 2):
+        smallest = min(smallest, parse.integer(args[at], _BAD_NUMBER))
+    if smallest < 0:
+        try:
+            sketch.check_decrement()
+        except SketchError as error:
+            raise CommandError(f"CMS: {error}") from None
+    call.reply.array(len(args) // 2 - 1)
+    for at in range(3, len(args), 2):
+        estimate = sketch.increment(args[at - 1], parse.integer(args[at], _BAD_NUMBER))
+        if estimate < 0:
+            call.reply.error(_REFUSALS[estimate])
+        else:
+            call.reply.integer(estimate)
+
+
+def _estimate_all(call: Call) -> None:
+    sketch = call.existing(Frequencies, _MISSING)
+    call.reply.array(len(call.args) - 2)
+    for at in range(2, len(call.args)):
+        call.reply.integer(sketch.estimate(call.args[at]))
+
+
+@command(
+    "CMS.INCRBY",
+    "Add to the counts of items, and give their new estimates.",
+    Key(),
+    Block("items", Arg("item"), Arg("increment", "integer"), many=True),
+    write=True,
+)
+def cms_incrby(call: Call) -> None:
+    """An increment may be negative. Take away only what was added, or other estimates fall too low.
+
+    An item that would take a cell below zero or past its size, or the total past 2^63 − 1, changes
+    nothing and has an error in its place.
+    """
+    _increment_all(call)
+
+
+@command("CMS.QUERY", "Estimate the counts of items.", Key(), Arg("item", many=True))
+def cms_query(call: Call) -> None:
+    _estimate_all(call)
+
+
+@command("CMS.BOUNDS", "Give a low and a high count for each item.", Key(), Arg("item", many=True))
+def cms_bounds(call: Call) -> None:
+    """The high one is the estimate, which is never too low unless some net count is negative.
+
+    The low one is less by ⌈total × e/width⌉, and holds with probability 1 − e^−depth.
+    """
+    sketch = call.existing(Frequencies, _MISSING)
+    overcount = sketch.info()["overcount"]
+    assert isinstance(overcount, int)
+    estimates = [sketch.estimate(item) for item in call.args[2:]]
+    call.reply.value([(max(0, estimate - overcount), estimate) for estimate in estimates])
+
+
+def _weights(args: list[bytes]) -> list[int]:
+    """One for each source of a CMS.MERGE."""
+    count = parse.integer(args[2], "CMS: invalid numkeys")
+    if count < 1:
+        raise CommandError("CMS: Number of keys must be positive")
+    if count > MAX_SOURCES:
+        raise CommandError(f"CMS: a merge takes at most {MAX_SOURCES} sources")
+    if len(args) == 3 + count:
+        return [1] * count
+    if len(args) == 4 + 2 * count and args[3 + count].upper() == b"WEIGHTS":
+        return [parse.integer(word, "CMS: invalid weight value") for word in args[4 + count :]]
+    if any(word.upper() == b"WEIGHTS" for word in args[3:]):
+        raise CommandError("CMS: wrong number of keys/weights")
+    raise CommandError("CMS: wrong number of keys")
+
+
+@command(
+    "CMS.MERGE",
+    "Replace a sketch's counts with the weighted sum of others.",
+    Key("destination"),
+    Arg("numkeys", "integer"),
+    Key("source", many=True),
+    Arg("weight", "integer", optional=True, many=True, token="WEIGHTS"),
+    write=True,
+)
+def cms_merge(call: Call) -> None:
+    """The destination must exist, keeps its TTL, and may be one of the up to 10,000 sources.
+
+    All must have one width, depth and cell size. The sources must hash alike, and the destination
+    takes their hash. It becomes `CONSERVATIVE` if any of them is. If a sum does not fit its cell,
+    nothing changes.
+    """
+    target = call.existing(Frequencies, _MISSING)
+    if not isinstance(target, CountMin):
+        raise CommandError("CMS: cannot merge into a window")
+    weights = _weights(call.args)
+    call.reserve(target.memory())
+    sources = [call.existing(Frequencies, _MISSING, 3 + at).flatten() for at in range(len(weights))]
+    try:
+        merged = target.merged(sources, weights)
+    except SketchError as error:
+        raise CommandError(f"CMS: {error}") from None
+    call.store(call.args[1], merged, keep_deadline=True)
+    call.reply.ok()
+
+
+@command("CMS.INFO", "Give a sketch's width, depth and total count.", Key())
+def cms_info(call: Call) -> None:
+    info = call.existing(Frequencies, _MISSING).info()
+    call.reply.fields({"width": info["width"], "depth": info["depth"], "count": info["total"]})

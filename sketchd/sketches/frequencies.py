@@ -1,0 +1,34 @@
+"""What the CMS commands ask of a key: a Count-Min Sketch, or a window of them."""
+
+from typing import TYPE_CHECKING
+
+from sketchd.sketches.contract import Sketch
+
+if TYPE_CHECKING:
+    from sketchd.sketches.count_min import CountMin
+
+# What an increment gives in place of an estimate when it has changed nothing.
+OVERFLOW = -1
+UNDERFLOW = -2
+
+
+class Frequencies(Sketch):
+    """Its `info()` has width, depth, total and overcount."""
+
+    def redis_type(self) -> str:
+        return "CMSk-TYPE"
+
+    def increment(self, item: bytes, amount: int) -> int:
+        """The item's new estimate, or OVERFLOW or UNDERFLOW."""
+        raise NotImplementedError
+
+    def estimate(self, item: bytes) -> int:
+        raise NotImplementedError
+
+    def check_decrement(self) -> None:
+        """Raise SketchError unless `increment` takes negative amounts."""
+        raise NotImplementedError
+
+    def flatten(self) -> "CountMin":
+        """One plain sketch of all that is counted, to be read and not changed."""
+        raise NotImplementedError
