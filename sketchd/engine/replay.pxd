@@ -10,6 +10,7 @@ from sketchd.protocol.framer cimport Framer
 cdef class Replayer:
     cdef Session _session
     cdef Framer _framer
+    cdef object _on_error
     cdef readonly int64_t requests
 
     @cython.locals(session=Session, framer=Framer, args=list)

@@ -1,24 +1,39 @@
 """Applies logged changes, from the log or from a primary."""
 
+from collections.abc import Callable
+
 from sketchd.commands.declare import Command
 from sketchd.commands.errors import OUT_OF_MEMORY, CommandError
 from sketchd.engine import dispatch
 from sketchd.engine.session import Session
 from sketchd.engine.state import Engine
 from sketchd.protocol.framer import Framer, ProtocolError
+from sketchd.sketches.codec import NEWER_SKETCHD
 
 _LONGEST_LOGGED_BULK = 2**40  # it was accepted once, whatever the settings are now
 
 
 class ReplayError(Exception):
-    """A logged request cannot have the effect that it had. The replayer is of no more use."""
+    """A logged request cannot have the effect that it had."""
+
+    @property
+    def is_newer(self) -> bool:
+        """Whether the cause is a later version's command or layout, and not damage."""
+        return str(self).startswith("ERR unknown command") or str(self).endswith(NEWER_SKETCHD)
+
+
+def _raise(error: ReplayError) -> None:
+    raise error
 
 
 class Replayer:
-    def __init__(self, engine: Engine) -> None:
+    """`on_error` raises by default. If it returns, that request is skipped."""
+
+    def __init__(self, engine: Engine, on_error: Callable[[ReplayError], None] = _raise) -> None:
         self._session = Session(engine)
         self._session.replaying = True
         self._framer = Framer(_LONGEST_LOGGED_BULK)
+        self._on_error = on_error
         self.requests = 0
 
     def apply(self, time: int, requests: bytes) -> None:
@@ -30,11 +45,16 @@ class Replayer:
         try:
             while (args := framer.next()) is not None:
                 session.args = args
-                self._run(dispatch.find(session, args))
-        except (CommandError, ProtocolError) as error:
-            raise ReplayError(str(error)) from error
-        if framer.unread() or session.db:
-            raise ReplayError("a batch is cut short")
+                try:
+                    self._run(dispatch.find(session, args))
+                except CommandError as error:
+                    self._on_error(ReplayError(str(error)))
+            if framer.unread() or session.db:
+                raise ProtocolError("a batch is cut short")
+        except ProtocolError as error:
+            self._framer = Framer(_LONGEST_LOGGED_BULK)
+            session.select(0)
+            self._on_error(ReplayError(str(error)))
 
     def _run(self, command: Command) -> None:
         session = self._session

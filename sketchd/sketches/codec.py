@@ -21,6 +21,8 @@ from sketchd.sketches.tables import allocate
 
 S = TypeVar("S", bound=Sketch)
 
+NEWER_SKETCHD = "needs a newer sketchd"
+
 _BLOCK = 64 * 1024
 _ZEROS = bytes(_BLOCK)
 _FLOAT = struct.Struct("<d")
@@ -32,6 +34,11 @@ _LOADERS: dict[bytes, tuple[int, Callable[["Decoder", int], Sketch]]] = {}
 
 class DecodeError(SketchError):
     """The bytes are not a sketch that this version can load."""
+
+
+class NewerLayout(DecodeError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} {NEWER_SKETCHD}")
 
 
 def register(tag: str, version: int, load: Callable[["Decoder", int], Sketch]) -> None:
@@ -171,12 +178,10 @@ class Decoder:
         tag = self.blob("a sketch's tag", _MAX_TAG_LENGTH)
         version = self.uint("a sketch's version", 1)
         if tag not in _LOADERS:
-            raise DecodeError(f"unknown sketch type {tag!r}; a newer sketchd may have written it")
+            raise NewerLayout(f"the unknown sketch type {repr(tag)[1:]}")
         newest, load = _LOADERS[tag]
         if version > newest:
-            raise DecodeError(
-                f"{tag.decode()} layout version {version} is newer than this sketchd's {newest}"
-            )
+            raise NewerLayout(f"{tag.decode()} layout version {version}")
         if self._depth == _MAX_NESTING:
             raise DecodeError("sketches are nested too deeply")
         self._depth += 1

@@ -1,0 +1,26 @@
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+from sketchd cimport cpu
+
+cdef int64_t _HEADER_SIZE, _COPIED_UP_TO, _JOINED_UP_TO
+
+@cython.locals(pieces=list, payload=bytes)
+cpdef bytes frame(list batches)
+cdef bytes _with_checksum(bytes fields)
+
+@cython.final
+cdef class RecordReader:
+    cdef readonly str name
+    cdef readonly int64_t size, offset
+    cdef readonly uint64_t stamp
+    cdef readonly bint ended
+    cdef object _map
+    cdef uint8_t* _data
+
+    @cython.locals(length=int64_t, start=int64_t)
+    cpdef object next(self)
+    @cython.locals(start=int64_t, payloads=list)
+    cpdef bytes next_run(self)
+    @cython.locals(length=uint64_t)
+    cdef int64_t _length_at(self, int64_t offset) except? -2

@@ -1,0 +1,75 @@
+"""Commands that take snapshots or stop the server."""
+
+from sketchd.commands import parse
+from sketchd.commands.arguments import Flag, OneOf
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import SYNTAX, CommandError
+from sketchd.server.admin.context import client_of, server_of
+
+command = Family("server")
+
+
+@command("SAVE", "Take a snapshot, and reply when it is on disk.", admin=True, no_multi=True)
+def save(call: Call) -> None:
+    """Only the caller waits; other clients are served meanwhile."""
+    client = client_of(call)
+
+    def reply(failure: str) -> None:
+        if failure:
+            call.reply.error(f"ERR the snapshot failed: {failure}")
+        else:
+            call.reply.ok()
+        client.unblock()
+
+    client.block()
+    client.server.durability.snapshots.request(reply)
+
+
+@command("BGSAVE", "Start a snapshot.", Flag("SCHEDULE"), admin=True)
+def bgsave(call: Call) -> None:
+    """With `SCHEDULE`, one that is already under way is followed by another."""
+    schedule = parse.options(call.args[1:], ("SCHEDULE",), (), SYNTAX)
+    snapshots = server_of(call).durability.snapshots
+    if snapshots.in_progress() and not schedule:
+        raise CommandError("ERR Background save already in progress")
+    call.reply.simple(f"Background saving {'scheduled' if snapshots.in_progress() else 'started'}")
+    snapshots.request()
+
+
+@command("BGREWRITEAOF", "Start a snapshot, which retires the log before it.", admin=True)
+def bgrewriteaof(call: Call) -> None:
+    snapshots = server_of(call).durability.snapshots
+    when = "scheduled" if snapshots.in_progress() else "started"
+    call.reply.simple(f"Background append only file rewriting {when}")
+    snapshots.request()
+
+
+@command("LASTSAVE", "Give the Unix time of the last snapshot.", admin=True, while_loading=True)
+def lastsave(call: Call) -> None:
+    call.reply.integer(int(server_of(call).durability.snapshots.last_save))
+
+
+@command(
+    "SHUTDOWN",
+    "Sync the log and stop the server.",
+    OneOf("save-selector", Flag("NOSAVE"), Flag("SAVE")),
+    Flag("NOW"),
+    Flag("FORCE"),
+    admin=True,
+    no_multi=True,
+    while_loading=True,
+)
+def shutdown(call: Call) -> None:
+    """A last snapshot is taken with `SAVE`, or if the log is off and `save` is set.
+
+    `NOSAVE` prevents it. `NOW` and `FORCE` are accepted and change nothing.
+    """
+    options = parse.options(call.args[1:], ("NOSAVE", "SAVE", "NOW", "FORCE"), (), SYNTAX)
+    if "SAVE" in options and "NOSAVE" in options:
+        raise CommandError(SYNTAX)
+    server = server_of(call)
+    if "SAVE" in options or "NOSAVE" in options:
+        server.durability.save_on_stop = "SAVE" in options
+    client_of(call).block()  # no reply: the connection closes with the process
+    server.stop()
