@@ -14,7 +14,9 @@ _PROBLEMS_SHOWN = 50
 
 
 @click.command()
-@click.argument("path", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument(
+    "path", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
 @click.option("--repair", "mend", is_flag=True, help="Keep a copy, and save what can be saved.")
 def main(path: Path, mend: bool) -> None:
     """Load a data folder as a server would, and say what is wrong with it.

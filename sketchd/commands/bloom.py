@@ -8,6 +8,7 @@ from sketchd.commands.arguments import Arg, Flag, Key, OneOf, Option
 from sketchd.commands.call import Call
 from sketchd.commands.declare import Family
 from sketchd.commands.errors import CommandError, wrong_arity
+from sketchd.commands.lost_adds import add_refused
 from sketchd.sketches import filter
 from sketchd.sketches.bloom import MAX_CAPACITY, MAX_EXPANSION, MAX_LAYERS, Bloom
 from sketchd.sketches.contract import Plan
@@ -137,14 +138,26 @@ def _look_up_all(call: Call) -> None:
         call.reply.boolean(answer == 1)
 
 
-@command("BF.ADD", "Add an item, and say whether it was new.", Key(), Arg("item"), write=True)
+@command(
+    "BF.ADD",
+    "Add an item, and say whether it was new.",
+    Key(),
+    Arg("item"),
+    write=True,
+    refused=add_refused,
+)
 def bf_add(call: Call) -> None:
     """A missing key becomes a scaling filter for 100 items at 1%, unless `auto-create` is off."""
     _add_one(call)
 
 
 @command(
-    "BF.MADD", "Add items, and say whether each was new.", Key(), Arg("item", many=True), write=True
+    "BF.MADD",
+    "Add items, and say whether each was new.",
+    Key(),
+    Arg("item", many=True),
+    write=True,
+    refused=add_refused,
 )
 def bf_madd(call: Call) -> None:
     """An item that a full filter refuses has an error in its place."""
@@ -161,6 +174,7 @@ def bf_madd(call: Call) -> None:
     Flag("NOCREATE"),
     Arg("item", many=True, token="ITEMS"),
     write=True,
+    refused=add_refused,
 )
 def bf_insert(call: Call) -> None:
     args = call.args

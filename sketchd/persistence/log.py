@@ -25,7 +25,7 @@ class LogWriter:
     def sync(self) -> None:
         """A failed sync may have dropped its pages, so every later one is made to fail too."""
         if self.sync_error is not None:
-            raise self.sync_error
+            raise self.sync_error.with_traceback(None)
         size = self.size
         try:
             folder.sync(self.descriptor)

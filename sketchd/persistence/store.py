@@ -33,7 +33,7 @@ class Store:
         """After an OSError the batches are kept, and go out first with the next call."""
         if self.abandoned:
             self.log.backlog += records.frame(batches)
-            return
+            raise self.why_abandoned()
         try:
             self.log.append(records.frame(batches))
         except OSError as error:
@@ -41,6 +41,10 @@ class Store:
             raise
         if sync:
             self.sync(self.log)
+
+    def why_abandoned(self) -> OSError:
+        cause = self.log.sync_error
+        return OSError(*cause.args) if cause else OSError("it could not be written and synced")
 
     def sync(self, log: LogWriter) -> None:
         """Slow."""

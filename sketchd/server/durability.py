@@ -183,7 +183,7 @@ class Durability:
             return
         writer = self.store.log
         if self.store.abandoned:
-            self.fail(writer.sync_error or OSError("it could not be synced"))
+            self.fail(self.store.why_abandoned())
         self.try_to_recover()
         now = time.monotonic()
         if (
@@ -225,12 +225,14 @@ class Durability:
         if self._recovery is not None:
             fields["loading_total_bytes"] = self._recovery.total_bytes
             fields["loading_loaded_bytes"] = self._recovery.loaded_bytes
+        writer = self.store.log if self._loaded else None
         return {
             **fields,
             **self.snapshots.info(),
             "aof_enabled": int(self.server.settings.appendonly),
             "aof_last_write_status": "err" if self.failure else "ok",
             "aof_current_size": self.store.log_bytes() if self._loaded else 0,
-            "aof_buffer_length": len(self.store.log.backlog) if self._loaded else 0,
+            "aof_unsynced_bytes": writer.size - writer.synced_size if writer else 0,
+            "aof_buffer_length": len(writer.backlog) if writer else 0,
             "aof_pending_bio_fsync": int(self._syncing),
         }
