@@ -56,9 +56,9 @@ def exec_(call: Call) -> None:
         except CommandError as error:
             call.reply.error(str(error))
             continue
-        dispatch.run(session, queued)
+        outcome = dispatch.run(session, queued)
         if session.observe_queued is not None:
-            session.observe_queued(queued, call.args)
+            session.observe_queued(queued, call.args, outcome)
     call.args = request
 
 
