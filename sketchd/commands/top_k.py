@@ -1,0 +1,263 @@
+"""TOPK.*: the most frequent items."""
+
+from sketchd.commands import parse
+from sketchd.commands.arguments import Arg, Block, Flag, Key, Option
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import CommandError, wrong_arity
+from sketchd.sketches import top_k
+from sketchd.sketches.contract import Plan, SketchError
+from sketchd.sketches.ranking import Ranking
+from sketchd.sketches.top_k import Shape, TopK
+
+command = Family("topk")
+
+MAX_SOURCES = 10_000
+
+_MAX_ITEM_BYTES = top_k.MAX_ITEM_BYTES
+_MISSING = "TopK: key does not exist"
+_BAD_INCREMENT = "TopK: increment must be an integer greater or equal to 0"
+_BAD_DECAY = "TopK: invalid decay value. must be '<= 1' & '> 0'"
+_BAD_SHARE = "TopK: share must be above 0 and at most 1"
+_OVERFLOW = "TopK: the total would overflow"
+_OPTIONS = ("CANDIDATES", "FILTER")
+
+
+def _positive(word: bytes, name: str) -> int:
+    return parse.integer_in(word, 1, parse.INT64_MAX, f"TopK: invalid {name}")
+
+
+def _proportion(word: bytes, error: str) -> float:
+    number = parse.real(word, error)
+    if not 0 < number <= 1:
+        raise CommandError(error)
+    return number
+
+
+def _plan_reserve(words: list[bytes]) -> Plan:
+    k = _positive(words[0], "k")
+    rest = words[1:]
+    width, depth, decay = top_k.DEFAULT_WIDTH, top_k.DEFAULT_DEPTH, top_k.DEFAULT_DECAY
+    if rest and rest[0][:32].upper().decode("latin-1") not in _OPTIONS:
+        if len(rest) < 3:
+            raise wrong_arity("topk.reserve")
+        width, depth = _positive(rest[0], "width"), _positive(rest[1], "depth")
+        decay = _proportion(rest[2], _BAD_DECAY)
+        rest = rest[3:]
+    options = parse.options(rest, (), _OPTIONS, "TopK: unknown argument")
+    candidates, cells = [
+        parse.integer(options[name], f"TopK: invalid {name}") if name in options else None
+        for name in ("CANDIDATES", "FILTER")
+    ]
+    try:
+        return TopK.plan(Shape.of(k, width, depth, decay, candidates, cells))
+    except SketchError as error:
+        raise CommandError(f"TopK: {error}") from None
+
+
+@command(
+    "TOPK.RESERVE",
+    "Create a sketch that finds the k most frequent items.",
+    Key(),
+    Arg("k", "integer"),
+    Block(
+        "params",
+        Arg("width", "integer"),
+        Arg("depth", "integer"),
+        Arg("decay", "double"),
+        optional=True,
+    ),
+    Option("CANDIDATES", "count"),
+    Option("FILTER", "cells"),
+    write=True,
+    plan=_plan_reserve,
+)
+def topk_reserve(call: Call) -> None:
+    """`k` is at most 1,000,000. The sketch tracks `CANDIDATES` items: 10 × k by default, and from k
+    to 10,000,000. Other items are counted together in `FILTER` hashed cells, until one has enough
+    to replace the smallest candidate. There are 8 cells for each candidate by default, or width ×
+    depth if that is more, and at most 2^32. `FILTER 0` is classic Space-Saving, in which every new
+    item replaces a candidate. `decay` is reported back and has no effect.
+
+    Memory is taken as items arrive, but the command is refused unless there is room for the full
+    tables now.
+
+    `SKETCH.INFO` gives `type` (`top-k`), `memory`, `full_memory` (with every candidate taken, not
+    counting the items, each of which takes its length and about 40 bytes), `k`, `width`, `depth`,
+    `decay`, `candidates`, `cells`, `tracked` (the candidates taken), `total` (the sum of all
+    increments), `overcount` (the most by which a count is too high, and the most that an untracked
+    item can have), `current_error` (that as a share of the total) and `target_error`
+    (1/candidates).
+    """
+    if call.lookup(call.args[1]) is not None:
+        raise CommandError("TopK: key already exists")
+    plan = _plan_reserve(call.args[2:])
+    full_memory = plan.info["full_memory"]
+    assert isinstance(full_memory, int)
+    call.reserve(full_memory)
+    call.create(call.build(plan))
+    call.reply.ok()
+
+
+def _admit(call: Call, ranking: Ranking, items: list[bytes]) -> None:
+    for item in items:
+        if len(item) > _MAX_ITEM_BYTES:
+            raise CommandError(f"TopK: an item has at most {_MAX_ITEM_BYTES} bytes")
+    call.reserve_for(ranking, items)
+    call.reply.array(len(items))
+
+
+def _reply_dropped(call: Call, dropped: bytes | None) -> None:
+    if dropped is None:
+        call.reply.null()
+    else:
+        call.reply.bulk(dropped)
+
+
+def _add_all(call: Call) -> None:
+    ranking = call.existing(Ranking, _MISSING)
+    items = call.args[2:]
+    if len(items) > ranking.headroom():
+        raise CommandError(_OVERFLOW)
+    _admit(call, ranking, items)
+    for item in items:
+        _reply_dropped(call, ranking.add(item, 1))
+
+
+def _increment_all(call: Call) -> None:
+    args = call.args
+    if len(args) & 1:
+        raise wrong_arity("topk.incrby")
+    ranking = call.existing(Ranking, _MISSING)
+    headroom = ranking.headroom()
+    items = []
+    for at in range(3, len(args), 2):
+        amount = parse.integer(args[at], _BAD_INCREMENT)
+        if not 0 <= amount <= headroom:
+            raise CommandError(_BAD_INCREMENT if amount < 0 else _OVERFLOW)
+        headroom -= amount
+        items.append(args[at - 1])
+    _admit(call, ranking, items)
+    for at in range(3, len(args), 2):
+        _reply_dropped(call, ranking.add(args[at - 1], parse.integer(args[at], _BAD_INCREMENT)))
+
+
+def _read(call: Call, index: int = 1) -> TopK:
+    return call.existing(Ranking, _MISSING, index).flatten()
+
+
+@command(
+    "TOPK.ADD",
+    "Count items, and give for each the item that it pushed out of the top k.",
+    Key(),
+    Arg("item", many=True),
+    write=True,
+)
+def topk_add(call: Call) -> None:
+    """An item has at most 1 MB. At the memory limit, only items already tracked are taken."""
+    _add_all(call)
+
+
+@command(
+    "TOPK.INCRBY",
+    "Add to the counts of items, and give for each the item that it pushed out of the top k.",
+    Key(),
+    Block("items", Arg("item"), Arg("increment", "integer"), many=True),
+    write=True,
+)
+def topk_incrby(call: Call) -> None:
+    """An increment is 0 or more, and costs the same at any size. The total is at most 2^63 − 1."""
+    _increment_all(call)
+
+
+@command("TOPK.QUERY", "Say whether each item is in the top k.", Key(), Arg("item", many=True))
+def topk_query(call: Call) -> None:
+    sketch = _read(call)
+    call.reply.array(len(call.args) - 2)
+    for item in call.args[2:]:
+        call.reply.boolean(sketch.lists(item))
+
+
+@command("TOPK.COUNT", "Estimate the counts of items.", Key(), Arg("item", many=True))
+def topk_count(call: Call) -> None:
+    """A tracked item's count is never too low. An untracked item gives 0."""
+    sketch = _read(call)
+    call.reply.array(len(call.args) - 2)
+    for item in call.args[2:]:
+        call.reply.integer(sketch.count(item))
+
+
+@command("TOPK.LIST", "List the top k items, largest first.", Key(), Flag("WITHCOUNT"))
+def topk_list(call: Call) -> None:
+    """Items with equal counts are in byte order."""
+    if len(call.args) > 3:
+        raise wrong_arity("topk.list")
+    with_counts = len(call.args) == 3
+    if with_counts and call.args[2].upper() != b"WITHCOUNT":
+        raise CommandError("WITHCOUNT keyword expected")
+    rows = _read(call).top()
+    call.reply.array(len(rows) * (1 + with_counts))
+    for item, _, count in rows:
+        call.reply.bulk(item)
+        if with_counts:
+            call.reply.integer(count)
+
+
+@command("TOPK.BOUNDS", "Give a low and a high count for each item.", Key(), Arg("item", many=True))
+def topk_bounds(call: Call) -> None:
+    """The true count is always between them, whether or not the item is tracked."""
+    sketch = _read(call)
+    call.reply.value([sketch.bounds(item) for item in call.args[2:]])
+
+
+@command(
+    "TOPK.HOT",
+    "List every item that may make up a share of the total, with its low and high count.",
+    Key(),
+    Arg("share", "double"),
+)
+def topk_hot(call: Call) -> None:
+    """The largest come first, there may be more than k, and none is missed. If an untracked item
+    could have that share, the reply is an error that names the smallest share possible.
+    """
+    sketch = _read(call)
+    try:
+        call.reply.value(sketch.hot(_proportion(call.args[2], _BAD_SHARE)))
+    except SketchError as error:
+        raise CommandError(f"TopK: {error}") from None
+
+
+@command(
+    "TOPK.MERGE",
+    "Store the sketch of several sketches' streams together.",
+    Key("destination"),
+    Arg("numkeys", "integer"),
+    Key("source", many=True),
+    write=True,
+)
+def topk_merge(call: Call) -> None:
+    """The destination is created, or replaced with its TTL kept, and may be one of the up to 10,000
+    sources. They must have equal parameters. Bounds stay true.
+    """
+    count = parse.integer_in(
+        call.args[2], 1, MAX_SOURCES, f"TopK: numkeys must be from 1 to {MAX_SOURCES}"
+    )
+    if len(call.args) != 3 + count:
+        raise CommandError("TopK: wrong number of keys")
+    target = call.find(Ranking)
+    if target is not None and not isinstance(target, TopK):
+        raise CommandError("TopK: cannot merge into a window")
+    sources = [_read(call, index) for index in range(3, 3 + count)]
+    call.reserve(TopK.merge_memory(sources) + call.key_cost(call.args[1]))
+    try:
+        merged = TopK.merge(sources)
+    except SketchError as error:
+        raise CommandError(f"TopK: {error}") from None
+    call.store(call.args[1], merged, keep_deadline=True)
+    call.reply.ok()
+
+
+@command("TOPK.INFO", "Give a sketch's k, width, depth and decay.", Key())
+def topk_info(call: Call) -> None:
+    info = call.existing(Ranking, _MISSING).info()
+    call.reply.fields({name: info[name] for name in ("k", "width", "depth", "decay")})

@@ -1,0 +1,7 @@
+from libc.stdint cimport int64_t
+
+from sketchd.sketches.contract cimport Sketch
+
+cdef class Ranking(Sketch):
+    cpdef int64_t headroom(self) except -1
+    cpdef bytes add(self, bytes item, int64_t amount)
