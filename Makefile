@@ -4,7 +4,9 @@ BIN := $(abspath $(VENV))/bin
 DECLARATIONS := $(wildcard sketchd/*.pxd sketchd/*/*.pxd)
 PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
 
-.PHONY: run build test test-interpreted lint docs bench accuracy clean
+export PATH := $(abspath .tools/bin):$(PATH)
+
+.PHONY: run build test test-interpreted lint docs bench bench-scale accuracy clean
 
 run: build
 	$(BIN)/python -m sketchd $(ARGS)
@@ -31,8 +33,11 @@ lint: $(VENV)/installed
 docs: build
 	$(BIN)/python -m docs.generate
 
-bench: build
+bench: build .tools/bin/redis-server .tools/bin/kvrocks
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-scale: build .tools/bin/redis-server
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 accuracy: build
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
@@ -40,6 +45,13 @@ accuracy: build
 clean:
 	rm -rf build dist *.egg-info $(VENV)/compiled
 	find sketchd protocol -name '*.so' -delete
+
+# The peers come from conda-forge. Without micromamba, whichever are on PATH are used.
+.tools/bin/redis-server:
+	! command -v micromamba >/dev/null || micromamba create -qy -p $(abspath .tools) -c conda-forge redis-server=8.8.0
+
+.tools/bin/kvrocks: | .tools/bin/redis-server
+	! command -v micromamba >/dev/null || micromamba install -qy -p $(abspath .tools) -c conda-forge kvrocks
 
 # Only the dependencies are installed: every target runs the checkout itself.
 $(VENV)/installed: pyproject.toml

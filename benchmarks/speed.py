@@ -1,0 +1,186 @@
+"""`make bench`: sketchd beside its peers, in items for each second of the server's CPU time.
+
+The servers take turns within each round, since a machine drifts, and each figure is the median of
+the rounds. Y is the cost of redis-server's PFADD in the same shape.
+"""
+
+import argparse
+import contextlib
+import json
+import shlex
+import shutil
+import sys
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import redis
+
+from benchmarks.servers import CLIENT_CORE, ITEM, LOG_ONLY, SKETCHD, Sample, Server
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    flags: str
+    items: int  # in a request
+    requests: int
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    create: str
+    command: str
+    batch_command: str = ""
+    item: str = ITEM
+    preloaded: int = 0  # items added first with BF.MADD
+    core: bool = False  # one of the commands that every RedisBloom server can be compared on
+
+    def words(self, items: int) -> list[str]:
+        command = self.batch_command if items > 1 and self.batch_command else self.command
+        return command.split() + self.item.split() * items
+
+
+SHAPES = [
+    Shape("single", "-c 50", 1, 50_000),
+    Shape("pipelined", "-c 50 -P 16", 1, 400_000),
+    Shape("batch", "-c 10", 100, 12_000),
+]
+_BLOOM = "BF.RESERVE k 0.01 10000000"
+_CMS = "CMS.INITBYPROB k 0.001 0.01"
+_TOPK = "TOPK.RESERVE k 100 1000 5 0.9"
+_WINDOW = " WINDOW 3600"
+CASES = [
+    Case("PFADD", "PFADD k x", "PFADD k", core=True),
+    Case("BF.EXISTS", _BLOOM, "BF.EXISTS k", "BF.MEXISTS k", preloaded=3_000_000, core=True),
+    Case("BF.ADD", _BLOOM, "BF.ADD k", "BF.MADD k", preloaded=3_000_000, core=True),
+    Case("CMS.INCRBY", _CMS, "CMS.INCRBY k", item=f"{ITEM} 1", core=True),
+    Case("TOPK.ADD", _TOPK, "TOPK.ADD k", core=True),
+    Case("CBF.ADD", "CBF.RESERVE k 0.01 10000000", "CBF.ADD k", "CBF.MADD k"),
+    Case("CF.ADD", "CF.RESERVE k 10000000", "CF.ADD k", "CF.INSERT k ITEMS"),
+    Case("TDIGEST.ADD", "TDIGEST.CREATE k", "TDIGEST.ADD k", item="1.__rand_int__"),
+]
+_YARDSTICK = ("redis", "PFADD")
+_SLOW_PEER_SHARE = {"kvrocks": 50}  # it gets this much less work, or a run would take hours
+
+Results = dict[tuple[str, str, str], list[Sample]]  # by case, shape and server
+
+
+def prepare(server: Server, case: Case) -> bool:
+    """Make the case's sketch afresh. False if the server lacks it."""
+    server.call("DEL", "k")
+    try:
+        server.call(*case.create.split())
+    except redis.ResponseError:
+        return False
+    if requests := case.preloaded // 1000 // _SLOW_PEER_SHARE.get(server.name, 1):
+        server.drive(requests, ["-c", "4"], ["BF.MADD", "k", *[ITEM] * 1000])
+    return True
+
+
+def measure(servers: list[Server], cases: list[Case], shapes: list[Shape], rounds: int) -> Results:
+    results: Results = defaultdict(list)
+    for number in range(rounds):
+        print(f"round {number + 1} of {rounds}", file=sys.stderr)
+        for case in cases:
+            able = [server for server in servers if server.name != "echo" and prepare(server, case)]
+            for shape in shapes:
+                floor = case is cases[0] and shape.name == "single"
+                for server in able + [each for each in servers if each.name == "echo" and floor]:
+                    share = _SLOW_PEER_SHARE.get(server.name, 1)
+                    words = case.words(shape.items)
+                    sample = server.drive(shape.requests // share, shape.flags.split(), words)
+                    results[case.name, shape.name, server.name].append(sample)
+    return results
+
+
+def summarize(results: Results) -> list[dict[str, str | float | None]]:
+    """Each ratio is the median of the ratios within a round."""
+
+    def ratio(ours: list[Sample] | None, theirs: list[Sample] | None) -> float | None:
+        if not ours or not theirs:
+            return None
+        return median(a.cpu_ns / b.cpu_ns for a, b in zip(ours, theirs, strict=True))
+
+    items = {shape.name: shape.items for shape in SHAPES}
+    return [
+        {
+            "command": case,
+            "shape": shape,
+            "server": server,
+            "items/CPU s": 1e9 * items[shape] / median(each.cpu_ns for each in samples),
+            "requests/s": median(each.requests_a_second for each in samples),
+            "p50 ms": median(each.p50_ms for each in samples),
+            "p99 ms": median(each.p99_ms for each in samples),
+            "cost in Y": ratio(samples, results.get((_YARDSTICK[1], shape, _YARDSTICK[0]))),
+            "sketchd's lead": ratio(samples, results.get((case, shape, "sketchd"))),
+        }
+        for (case, shape, server), samples in results.items()
+    ]
+
+
+def show(rows: list[dict[str, str | float | None]]) -> None:
+    def cell(value: str | float | None) -> str:
+        if isinstance(value, float):
+            return f"{value:,.0f}" if value >= 1000 else f"{value:.2f}"
+        return value or ""
+
+    table = [list(rows[0]), *[[cell(value) for value in row.values()] for row in rows]]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for line in table:
+        cells = zip(line, widths, strict=True)
+        print("  ".join(f"{text:{'<>'[at > 2]}{width}}" for at, (text, width) in enumerate(cells)))
+
+
+def start_servers(stack: contextlib.ExitStack, options: argparse.Namespace) -> list[Server]:
+    commands = {"sketchd": SKETCHD + LOG_ONLY, "redis": ["redis-server", *LOG_ONLY]}
+    if not options.quick:
+        commands["echo"] = [sys.executable, "-m", "benchmarks.echo"]
+        if shutil.which("kvrocks"):
+            commands["kvrocks"] = ["kvrocks", "--bind", "127.0.0.1"]
+    for number, command in enumerate(options.peer, 1):
+        commands[f"peer {number}"] = shlex.split(command)
+    servers = [stack.enter_context(Server(name, command)) for name, command in commands.items()]
+    if options.replica:
+        primary = stack.enter_context(Server("with a replica", SKETCHD + LOG_ONLY))
+        follow = ["--replicaof", "127.0.0.1", str(primary.port)]
+        stack.enter_context(Server("replica", SKETCHD + LOG_ONLY + follow, CLIENT_CORE))
+        time.sleep(2)
+        if primary.call("WAIT", 1, 10_000) != 1:
+            sys.exit("the replica did not attach")
+        servers.append(primary)
+    return servers
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument(
+        "--peer",
+        action="append",
+        default=[],
+        metavar="COMMAND",
+        help="another server's command line, to which --port and --dir are added",
+    )
+    parser.add_argument("--replica", action="store_true", help="add a sketchd that has a replica")
+    parser.add_argument("--quick", action="store_true", help="only Redis, and the core commands")
+    parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="commands or shapes")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows there")
+    options = parser.parse_args()
+    if not (shutil.which("redis-benchmark") and shutil.which("redis-server")):
+        sys.exit("redis-server and redis-benchmark must be on PATH; conda-forge has them")
+    cases = [case for case in CASES if case.name in options.only]
+    cases = cases or [case for case in CASES if case.core or not options.quick]
+    shapes = [shape for shape in SHAPES if shape.name in options.only] or SHAPES
+    with contextlib.ExitStack() as stack:
+        rows = summarize(measure(start_servers(stack, options), cases, shapes, options.rounds))
+    show(rows)
+    if options.json:
+        options.json.write_text(json.dumps(rows, indent=1))
+
+
+if __name__ == "__main__":
+    main()
