@@ -5,7 +5,7 @@ from sketchd cimport cpu
 from sketchd.sketches cimport murmur2, tables
 from sketchd.sketches.distinct cimport DistinctCounter
 
-cdef uint64_t _SEED
+cdef uint64_t _SEED, _STOP_BIT
 cdef Py_ssize_t _REGISTERS, _DENSE_BYTES, _SPARSE_BYTES, _RANK_BITS, _OBJECT, _BYTES_HEADER
 
 @cython.no_gc

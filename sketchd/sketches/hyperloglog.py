@@ -27,6 +27,7 @@ _REGISTERS = REGISTERS
 _DENSE_BYTES = DENSE_BYTES
 _SEED = 0xADC83B19
 _RANK_BITS = 50
+_STOP_BIT = 2**50  # ends a run of zeros that takes all of those bits
 _SPARSE_BYTES = 3 * 2048  # at most; an insert copies them all
 _LONGEST_ORIGIN = 64 * 1024
 _OBJECT = 80
@@ -71,7 +72,7 @@ class HyperLogLog(DistinctCounter):
         for item in items:
             hashed = murmur2.murmur64a(item, _SEED)
             index = hashed & (_REGISTERS - 1)
-            rank = cpu.trailing_zeros(hashed >> 14 | 0x4000000000000) + 1  # bit 50 ends the run
+            rank = cpu.trailing_zeros(hashed >> 14 | _STOP_BIT) + 1
             if self.table is None:
                 rose |= self._raise_sparse(index, rank)
             else:

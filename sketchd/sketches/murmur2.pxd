@@ -3,6 +3,8 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from sketchd cimport cpu
 
+cdef uint64_t _LOW_HALF
+
 @cython.locals(length=Py_ssize_t, at=Py_ssize_t, factor=uint64_t, state=uint64_t, word=uint64_t)
 cpdef uint64_t murmur64a(bytes item, uint64_t seed) except? 0
 @cython.locals(length=Py_ssize_t, at=Py_ssize_t, state=uint32_t, word=uint32_t)

@@ -2,6 +2,8 @@
 
 from sketchd import cpu
 
+_LOW_HALF = 0xFFFFFFFF  # in an expression, Cython would make a literal this large a Python int
+
 
 def murmur64a(item: bytes, seed: int) -> int:
     data = cpu.view(item)
@@ -23,7 +25,7 @@ def murmur64a(item: bytes, seed: int) -> int:
 def murmur32(item: bytes, seed: int) -> int:
     data = cpu.view(item)
     length = len(item)
-    state = (seed ^ length) & 0xFFFFFFFF
+    state = (seed ^ length) & _LOW_HALF
     at = 0
     while at + 4 <= length:
         word = _scramble32(cpu.load32(data, at))
@@ -36,7 +38,7 @@ def murmur32(item: bytes, seed: int) -> int:
 
 
 def _scramble32(word: int) -> int:
-    return cpu.multiply(word, 0x5BD1E995) & 0xFFFFFFFF
+    return cpu.multiply(word, 0x5BD1E995) & _LOW_HALF
 
 
 def _tail(data: bytes, start: int, end: int) -> int:
