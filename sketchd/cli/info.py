@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
-import redis
 from rich.cells import cell_len
 from rich.filesize import decimal
 
@@ -19,7 +18,7 @@ _NEARLY_FULL = 0.9
 _MANY_LAYERS = 5
 
 
-def _sketches(client: redis.Redis, pattern: bytes) -> Iterator[tuple[bytes, dict[str, Any]]]:
+def _sketches(client: Any, pattern: bytes) -> Iterator[tuple[bytes, dict[str, Any]]]:
     cursor = 0
     with common.progress("Reading keys") as advance:
         while True:

@@ -23,26 +23,25 @@ from sketchd.cli.items import InputError
 _COMMANDS: dict[str, tuple[bytes, ...]] = {
     "bloom": (b"BF.INSERT", b"NOCREATE", b"ITEMS"),
     "guard": (b"BF.INSERT", b"NOCREATE", b"ITEMS"),
-    "counting-bloom": (b"CBF.MADD",),
+    "counting_bloom": (b"CBF.MADD",),
     "cuckoo": (b"CF.INSERT", b"NOCREATE", b"ITEMS"),
-    "count-min": (b"CMS.INCRBY",),
-    "top-k": (b"TOPK.ADD",),
+    "count_min": (b"CMS.INCRBY",),
+    "topk": (b"TOPK.ADD",),
     "hyperloglog": (b"PFADD",),
-    "t-digest": (b"TDIGEST.ADD",),
+    "tdigest": (b"TDIGEST.ADD",),
 }
 _REQUESTS_IN_FLIGHT = 3  # so that the server works while the next batch is read
-_CUCKOO_FULL = -1
 
 
 class _Feeder:
     """Sends batches down one connection, ahead of their replies, and counts what came of them."""
 
-    def __init__(self, client: redis.Redis, key: bytes, kind: str) -> None:
+    def __init__(self, client: Any, key: bytes, kind: str) -> None:
         name, *words = _COMMANDS[kind]
         self._start = (name, key, *words)
         self._kind = kind
         self._client = client.client()  # holds one connection for as long as it lives
-        self._connection: Any = self._client.connection
+        self._connection = self._client.connection
         self._in_flight: deque[int] = deque()
         self.loaded = 0
         self.refused = 0
@@ -50,10 +49,10 @@ class _Feeder:
 
     def send(self, batch: list[bytes]) -> None:
         words = batch
-        if self._kind == "count-min":
+        if self._kind == "count_min":
             words = [b"1"] * (2 * len(batch))
             words[::2] = batch
-        elif self._kind == "t-digest":
+        elif self._kind == "tdigest":
             _check_numbers(batch)
         self._in_flight.append(len(batch))
         self._connection.send_packed_command([hiredis.pack_command((*self._start, *words))], False)
@@ -86,7 +85,7 @@ class _Feeder:
         if any(issubclass(kind, Exception) for kind in set(map(type, reply))):
             refusals += [each for each in reply if isinstance(each, Exception)]
         if self._kind == "cuckoo":
-            refusals += ["the filter is full"] * reply.count(_CUCKOO_FULL)
+            refusals += ["the filter is full"] * (len(reply) - reply.count(1) - len(refusals))
         return refusals
 
 
@@ -139,7 +138,7 @@ class _Input:
         return kept
 
 
-def _kind(client: redis.Redis, key: str) -> str:
+def _kind(client: Any, key: str) -> str:
     name = os.fsencode(key)
     if not client.exists(name):
         word = shlex.quote(key)
@@ -150,8 +149,7 @@ def _kind(client: redis.Redis, key: str) -> str:
             f"TDIGEST.CREATE {word} (quantiles)"
         )
     try:
-        reply = client.execute_command("SKETCH.INFO", name)  # type: ignore[no-untyped-call]
-        kind: str = common.fields(reply)["type"].decode()
+        kind: str = common.fields(client.execute_command("SKETCH.INFO", name))["type"].decode()
     except redis.ResponseError as error:
         if not str(error).startswith("WRONGTYPE"):
             raise
@@ -258,7 +256,7 @@ def main(
     client = common.connect(url)
     kind = _kind(client, key)
     feeder = _Feeder(client, os.fsencode(key), kind)
-    source = _Input(encoding, field or column, delimiter, trim or kind == "t-digest")
+    source = _Input(encoding, field or column, delimiter, trim or kind == "tdigest")
     problem = _feed(feeder, source, files or ("-",))
     loaded = counted(feeder.loaded, "item")
     if problem:
