@@ -13,24 +13,35 @@ _MEMBER = re.compile(rb"\\(.)|(.)-(.)|(.)", re.DOTALL)
 
 
 def compile_glob(pattern: bytes, ignore_case: bool = False) -> Callable[[bytes], bool]:
-    """A test of whole subjects. It takes at most pattern length × subject length steps."""
+    """A test of whole subjects. At worst it takes subject length × longest middle run steps."""
     if len(pattern) > MAX_PATTERN_BYTES:
         raise CommandError(f"ERR a pattern can have at most {MAX_PATTERN_BYTES} bytes")
     if pattern == b"*":
         return lambda subject: True
-    runs = [b""]  # what lies between the stars; each matches a fixed number of bytes
+    runs: list[list[bytes]] = [[]]  # what lies between the stars, as an expression for each byte
     for token in _TOKEN.finditer(pattern):
         if token[0].startswith(b"*"):
-            runs.append(b"")
+            runs.append([])
         else:
-            runs[-1] += _one_byte(token)
-    # A middle run's first match is as good as any later one, so it is never tried again.
-    middle = b"".join(b"(?>.*?%b)" % run for run in runs[1:-1])
-    expression = runs[0] + (middle + b".*" + runs[-1] if len(runs) > 1 else b"")
-    if pattern:
-        expression = b"(?=.)" + expression  # in Redis, `**` does not match the empty name
-    matches = re.compile(expression, re.DOTALL | (re.IGNORECASE if ignore_case else 0)).fullmatch
-    return lambda subject: matches(subject) is not None
+            runs[-1].append(_one_byte(token))
+    flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
+    head, *rest = [re.compile(b"".join(run), flags) for run in runs]
+    if not rest:
+        return lambda subject: head.fullmatch(subject) is not None
+    *middle, tail = rest
+    shortest = max(1, sum(map(len, runs)))  # in Redis, `**` does not match the empty name
+
+    def matches(subject: bytes) -> bool:
+        end = len(subject) - len(runs[-1])
+        found = len(subject) >= shortest and tail.match(subject, end) and head.match(subject)
+        for run in middle:
+            if not found:
+                break
+            # A run's first match is as good as any later one, so it is never tried again.
+            found = run.search(subject, found.end(), end)
+        return bool(found)
+
+    return matches
 
 
 def _one_byte(token: re.Match[bytes]) -> bytes:

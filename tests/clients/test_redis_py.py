@@ -57,7 +57,7 @@ def test_top_k_helpers(client):
     assert top.incrby("t", ["c"], [7]) == ["b"]
     assert top.query("t", "a", "b") == [1, 0]
     assert top.list("t", withcount=True) == ["c", 7, "a", 2]
-    assert fields(top.info("t"), "k", "decay") == [2, 0.9]
+    assert fields(top.info("t"), "k", "width") == [2, 50]
 
 
 def test_the_default_pipeline_is_a_transaction(client):

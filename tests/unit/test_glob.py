@@ -35,7 +35,7 @@ def test_case_matters_unless_it_is_ignored():
 
 
 def test_many_stars_do_not_multiply_the_work():
-    matches = compile_glob(b"*a" * 2000 + b"*b")  # with backtracking, this would never end
+    matches = compile_glob(b"*a" * 2000 + b"*b*")  # with backtracking, this would never end
     assert not matches(b"a" * 100_000)
     assert matches(b"a" * 100_000 + b"b")
 
