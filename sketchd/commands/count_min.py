@@ -86,7 +86,7 @@ def cms_initbydim(call: Call) -> None:
     `HASH redis` makes a sketch that answers as Redis's would, merges with imported ones, and dumps
     in Redis's format. It takes neither `CONSERVATIVE` nor another cell size.
 
-    `SKETCH.INFO` gives `type` (`count-min`), `memory`, `width`, `depth`, `cell_size`,
+    `SKETCH.INFO` gives `type` (`count_min`), `memory`, `width`, `depth`, `cell_size`,
     `conservative`, `hash`, `total` (the sum of all increments), `overcount` (the most by which an
     estimate is too high, with probability `confidence`), `target_error` (e/width: the overcount as
     a share of the total) and `current_error` (the same, or 0 while the total is).

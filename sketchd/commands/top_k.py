@@ -82,7 +82,7 @@ def topk_reserve(call: Call) -> None:
     Memory is taken as items arrive, but the command is refused unless there is room for the full
     tables now.
 
-    `SKETCH.INFO` gives `type` (`top-k`), `memory`, `full_memory` (with every candidate taken, not
+    `SKETCH.INFO` gives `type` (`topk`), `memory`, `full_memory` (with every candidate taken, not
     counting the items, each of which takes its length and about 40 bytes), `k`, `width`, `depth`,
     `decay`, `candidates`, `cells`, `tracked` (the candidates taken), `total` (the sum of all
     increments), `overcount` (the most by which a count is too high, and the most that an untracked

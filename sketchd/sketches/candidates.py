@@ -249,8 +249,8 @@ def capacity_for(size: int, limit: int) -> int:
 
 
 def _array_sizes(k: int, capacity: int) -> list[int]:
-    """The bytes of the records, the queue, the leaders and the index, at most half full."""
-    entries = 2 << (capacity - 1).bit_length()
+    """The bytes of the records, the queue, the leaders and the index."""
+    entries = 4 << (capacity - 1).bit_length()  # short runs spare mispredicted branches
     return [8 * _RECORD * capacity, 24 * capacity, 8 * min(k, capacity), 8 * entries]
 
 

@@ -256,7 +256,7 @@ def _describe(
 ) -> Info:
     error = math.e / width
     return {
-        "type": "count-min",
+        "type": "count_min",
         "memory": _memory(width, depth, cell_size),
         "width": width,
         "depth": depth,

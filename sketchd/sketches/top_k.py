@@ -345,7 +345,7 @@ def _memory(shape: Shape, size: int) -> int:
 
 def _describe(shape: Shape, memory: int, tracked: int, total: int, ceiling: int) -> Info:
     return {
-        "type": "top-k",
+        "type": "topk",
         "memory": memory,
         "full_memory": _memory(shape, shape.candidates),
         **shape._asdict(),
