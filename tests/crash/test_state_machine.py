@@ -1,0 +1,169 @@
+"""Over all write commands: the live state, the replayed log, and a snapshot plus its tail agree."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from sketchd.commands.declare import ALL
+from sketchd.engine import keyspace
+from sketchd.engine.session import Session
+from sketchd.engine.state import UNLIMITED
+from tests.crash.folders import Recorder, recovered
+from tests.support import COMPILED, Error, contents
+
+# In a template, $f is one of the keys f1 and f2, which start as that family's sketches, and $k is
+# any key. The other words with a $ are in `word`.
+CREATORS = {
+    "b": ["BF.RESERVE $b 0.01 $n", "BF.RESERVE $b 0.1 $n NONSCALING"],
+    "c": [
+        "CMS.INITBYDIM $c 6 2",
+        "CMS.INITBYPROB $c 0.5 0.2 CELL_SIZE 1 CONSERVATIVE",
+        "CMS.INITBYDIM $c 6 2 HASH redis",
+    ],
+    "d": ["CBF.RESERVE $d 0.1 $n"],
+    "g": ["GUARD.BEGIN $g 0.01 $n"],
+    "h": ["PFADD $h"],
+    "q": ["TDIGEST.CREATE $q COMPRESSION $n"],
+    "t": ["TOPK.RESERVE $t 2 CANDIDATES 3 FILTER 4", "TOPK.RESERVE $t 2 CANDIDATES 3 FILTER 0"],
+}
+TEMPLATES = [
+    *[template for templates in CREATORS.values() for template in templates],
+    *("BF.ADD $b $i", "BF.MADD $k $items", "BF.INSERT $k CAPACITY $n EXPANSION 1 ITEMS $items"),
+    *("CBF.ADD $d $i", "CBF.MADD $d $items", "CBF.DEL $d $i"),
+    *("CMS.INCRBY $c $i $n $i $signed", "CMS.MERGE $c 2 $c $c WEIGHTS $n $signed"),
+    *("TOPK.ADD $t $items", "TOPK.INCRBY $t $i $n", "TOPK.MERGE $t 2 $t $t"),
+    *("PFADD $h $items", "PFMERGE $h $h $k"),
+    *("TDIGEST.ADD $q $items", "TDIGEST.MERGE $q 2 $q $q", "TDIGEST.RESET $q"),
+    *("GUARD.ADD $g $items", "GUARD.LOAD $g $token $items", "BF.MADD $g $items"),
+    *("GUARD.COMMIT $g $token", "GUARD.ABORT $g $token"),
+    *("SET $k $i PX $ms", "SET $k $i NX", "SET $k $i KEEPTTL", "SKETCH.RESET $k"),
+    *("DEL $k", "UNLINK $k", "RENAME $k $k", "RENAMENX $k $k", "COPY $k $k DB 1 REPLACE"),
+    *(
+        "EXPIRE $k $signed",
+        "PEXPIRE $k $ms",
+        "EXPIREAT $k $at",
+        "PEXPIREAT $k $at000",
+        "PERSIST $k",
+    ),
+    *("RESTORE $k $ms $dump REPLACE", "FLUSHDB", "FLUSHALL", "SELECT $db"),
+]
+READS = [
+    *("BF.MEXISTS $k $items", "CBF.COUNT $k $i", "CMS.BOUNDS $k $items", "GUARD.CHECK $k $items"),
+    *(
+        "PFCOUNT $k",
+        "TDIGEST.QUANTILE $k 0.5",
+        "TOPK.LIST $k WITHCOUNT",
+        "SKETCH.INFO $k",
+        "GET $k",
+    ),
+]
+KEYS = [f"{family}{number}" for family in CREATORS for number in (1, 2)]
+
+
+def test_the_templates_cover_every_write_command():
+    writes = {command.title() for command in ALL if command.write and not command.internal}
+    assert writes <= {template.split()[0] for template in TEMPLATES}
+
+
+class Durable(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.path = Path(tempfile.mkdtemp())
+        self.record = Recorder(self.path)
+        self.driver = self.record.driver
+        self.tokens = {}
+
+    def word(self, word, random, earlier):
+        """A list of words for one of the template's."""
+        match word:
+            case "$items":
+                return [random.randrange(60) for _ in range(random.choice([1, 3, 40]))]
+            case "$i" | "$n" | "$ms" | "$signed" | "$db":
+                choices = {"$i": range(60), "$n": range(4, 20), "$ms": range(1, 9000)}
+                return [random.choice({**choices, "$signed": range(-3, 9), "$db": [0, 0, 1]}[word])]
+            case "$at" | "$at000":
+                return [f"{self.driver.now // 1000 + random.randrange(-1, 9)}{word[3:]}"]
+            case "$token":
+                return [self.tokens.get(earlier[1], "none")]
+            case "$dump":
+                return [self.read("DUMP", random.choice(KEYS)) or b""]
+            case "$k":
+                return [random.choice(KEYS)]
+        return [f"{word[1]}{random.choice('12')}" if word.startswith("$") else word]
+
+    def read(self, *words):
+        """Outside any transaction that is being queued."""
+        queuing, self.driver.session = self.driver.session, Session(self.driver.engine)
+        reply = self.driver(*words)
+        self.driver.session = queuing
+        return reply
+
+    def send(self, template, random):
+        words = []
+        for word in template.split():
+            words += self.word(word, random, words)
+        reply = self.driver(*words)
+        if words[0] == "GUARD.BEGIN" and not isinstance(reply, Error):
+            self.tokens[words[1]] = reply
+        return reply
+
+    @initialize(random=st.randoms(use_true_random=True))
+    def create(self, random):
+        for key in KEYS:
+            template = random.choice(CREATORS[key[0]]).replace(f"${key[0]}", key)
+            assert not isinstance(self.send(template, random), Error), template
+
+    @rule(random=st.randoms(use_true_random=True))
+    def write(self, random):
+        for template in random.choices(TEMPLATES, k=8):
+            if not template.startswith("FLUSH") or random.random() < 0.2:
+                self.send(template, random)
+
+    @rule(random=st.randoms(use_true_random=True))
+    def transaction(self, random):
+        self.driver("MULTI")
+        for template in random.choices(TEMPLATES[:-3] + READS + ["SELECT $db"], k=4):
+            self.send(template, random)
+        assert len(self.driver("EXEC")) == 4
+
+    @rule(random=st.randoms(use_true_random=True))
+    def reads_change_nothing(self, random):
+        before, changes = self.record.contents(), self.driver.engine.journal.changes
+        for template in random.choices(READS, k=40):
+            self.send(template, random)
+        assert (self.record.contents(), self.driver.engine.journal.changes) == (before, changes)
+
+    @rule(step=st.integers(-1500, 5000), reclaim=st.booleans())
+    def move_clock(self, step, reclaim):
+        self.driver.now += step
+        self.driver.engine.reclaim_expired(self.driver.now, 3 * reclaim)
+
+    @rule(room=st.sampled_from([None, None, 0, 500]), auto_create=st.booleans())
+    def change_settings(self, room, auto_create):
+        engine = self.driver.engine
+        engine.max_memory = UNLIMITED if room is None else engine.keyspace.memory + room
+        engine.auto_create = auto_create
+
+    @rule()
+    def snapshot(self):
+        self.record.flush()
+        self.record.snapshot()
+
+    def teardown(self):
+        self.record.flush()
+        self.record.close()
+        live = self.record.contents()
+        assert contents(self.driver.replayed()) == live
+        assert recovered(self.path) == live
+        space = self.driver.engine.keyspace
+        entries = [entry for database in space.databases for entry in database.order]
+        assert space.memory == sum(keyspace.key_cost(it.key) + it.value.memory() for it in entries)
+        shutil.rmtree(self.path)
+
+
+TestDurable = Durable.TestCase
+TestDurable.settings = settings(max_examples=150 if COMPILED else 60, stateful_step_count=30)
