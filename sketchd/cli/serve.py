@@ -1,6 +1,8 @@
 """`sketchd [conf-file] [--setting value …]`: runs the server."""
 
 import logging
+import logging.handlers
+import signal
 import sys
 import textwrap
 from pathlib import Path
@@ -9,6 +11,7 @@ import uvloop
 
 import sketchd
 from sketchd.cli import SUBCOMMANDS
+from sketchd.server import title
 from sketchd.server.conf import read_settings
 from sketchd.server.errors import StartError
 from sketchd.server.info import BUILD
@@ -30,6 +33,7 @@ def main(arguments: list[str]) -> None:
     elif arguments in (["--version"], ["-v"]):
         print(f"sketchd {sketchd.__version__} ({BUILD})")
     else:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as in Redis, which log rotation expects
         try:
             clean = uvloop.run(_serve(*read_settings(arguments)))
         except StartError as error:
@@ -40,13 +44,14 @@ def main(arguments: list[str]) -> None:
 async def _serve(settings: Settings, conf_path: Path | None) -> bool:
     try:
         handler = (
-            logging.FileHandler(settings.logfile)
+            logging.handlers.WatchedFileHandler(settings.logfile, errors="backslashreplace")
             if settings.logfile
             else logging.StreamHandler(sys.stdout)
         )
     except OSError as error:
         raise StartError(f"cannot open the logfile: {error}") from None
     logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(message)s")
+    title.hide_secrets()
     server = Server(settings, conf_path)
     server.follow_settings(
         lambda: logging.getLogger("sketchd").setLevel(_LEVELS[settings.loglevel])
@@ -58,7 +63,10 @@ def _help() -> str:
     lines = ["Usage: sketchd [conf-file] [--setting value ...]", "       sketchd COMMAND --help"]
     lines += ["", "Commands:"]
     lines += [f"  {name:8}{about}" for name, (_, about) in SUBCOMMANDS.items()]
-    lines += ["", "Settings, with their defaults:"]
+    lines += [
+        "",
+        "Settings, with their defaults. SKETCHD_METRICS_PORT=9121 and the like also work.",
+    ]
     for setting in TABLE.values():
         default = setting.default or '""'
         lines.append(f"  --{setting.name} {default}")

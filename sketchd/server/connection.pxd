@@ -20,6 +20,7 @@ cdef class Connection:
     cdef readonly str host, address, local_address
     cdef readonly object user
     cdef readonly dict channels
+    cdef public int64_t held
     cdef public bint monitoring
     cdef readonly Session session
     cdef readonly Framer framer
@@ -38,6 +39,6 @@ cdef class Connection:
                    outcome=int, ended=int64_t, took=int64_t)
     cdef void _run_requests(self)
     @cython.locals(ended=int64_t, took=int64_t)
-    cpdef void _count_queued(self, Command command, list args, int outcome=*)
+    cpdef void _count_queued(self, Command command, list args, int outcome)
     @cython.locals(wanted=bint)
     cdef void _steer_reading(self)

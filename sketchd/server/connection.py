@@ -4,7 +4,9 @@ It is an asyncio protocol by its methods alone, as a compiled class cannot exten
 """
 
 import asyncio
+import contextlib
 import logging
+import socket
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -50,6 +52,7 @@ class Connection:
         self.monitoring = False
         self.connected_at = self.active_at = cpu.monotonic_ns()
         self.commands = 0
+        self.held = 0  # bytes kept back for it elsewhere, which count as unsent
         self.session.observe_queued = self._count_queued
         self._committer = server.committer
         self._statistics = server.statistics
@@ -102,7 +105,10 @@ class Connection:
         self._input_ended = True
         self._serve()
         # Stay open for the replies. TLS has no half-close, and warns of the attempt.
-        return self.outbox.transport.get_extra_info("sslcontext") is None
+        return not self._is_tls()
+
+    def _is_tls(self) -> bool:
+        return self.outbox.transport.get_extra_info("sslcontext") is not None
 
     def pause_writing(self) -> None:
         self._congested = True
@@ -124,6 +130,16 @@ class Connection:
         self.check_output()
         self._committer.release(self.outbox)
 
+    def drop(self) -> None:
+        """Close now, with whatever is unsent."""
+        if self.server.clients.pop(self.id, None) and self.outbox.closed and not self._is_tls():
+            # uvloop will not abort a transport that is draining to its close.
+            peer = socket.socket(fileno=self.descriptor)
+            with contextlib.suppress(OSError):
+                peer.shutdown(socket.SHUT_RDWR)
+            peer.detach()
+        self.outbox.abort()
+
     def push(self, message: bytes) -> None:
         """Send a whole RESP value that answers no request, between this client's replies."""
         if self._running:
@@ -135,7 +151,7 @@ class Connection:
             self._serve_soon()
 
     def unsent(self) -> int:
-        return self.session.reply.size + self.outbox.transport.get_write_buffer_size()
+        return self.held + self.session.reply.size + self.outbox.transport.get_write_buffer_size()
 
     def check_output(self) -> None:
         """Drop the client if it has left more unread than its class may."""
@@ -153,10 +169,10 @@ class Connection:
             is_over |= cpu.monotonic_ns() - self._over_soft_limit_at > seconds * 10**9
         else:
             self._over_soft_limit_at = 0
-        if is_over and not self.outbox.closed:
+        if is_over and self.id in self.server.clients:
             log.warning("Closed the %s client %s: %d bytes unread", kind, self.address, unsent)
             self._statistics.note("client_output_buffer_limit_disconnections")
-            self.outbox.abort()
+            self.drop()
 
     def log_in(self, user: "User | None") -> None:
         self.user = user
@@ -252,9 +268,7 @@ class Connection:
         elif framer.unread() > _TURN_BYTES:
             self._check_query_buffer()
 
-    def _count_queued(
-        self, command: Command, args: list[bytes], outcome: int = dispatch.DONE
-    ) -> None:
+    def _count_queued(self, command: Command, args: list[bytes], outcome: int) -> None:
         ended = cpu.monotonic_ns()
         took = ended - max(self.active_at, self._queued_ended_at)
         self._queued_ended_at = ended

@@ -24,6 +24,7 @@ _DENIED = (
 )
 _FULL = "ERR max number of clients reached"
 _CLIENTS_A_TURN = 500
+_LINGER_SECONDS = 60  # for a client that is being closed, and reads none of its last replies
 
 
 class Gate:
@@ -83,22 +84,26 @@ class Gate:
             self._check_some()
 
     def _check_some(self) -> None:
-        timeout_ns = self._server.settings.timeout * 10**9
         now = cpu.monotonic_ns()
         some = self._unchecked[-_CLIENTS_A_TURN:]
         del self._unchecked[-_CLIENTS_A_TURN:]
         if self._unchecked:
             self._server.loop.call_soon(self._check_some)
         for client in some:
+            if client.id not in self._server.clients:
+                continue
             client.check_output()
-            if timeout_ns and now - client.active_at > timeout_ns and not _is_waiting(client):
+            if 0 < self._patience(client) * 10**9 < now - client.active_at:
                 log.debug("Closing the idle client %s", client.address)
-                client.outbox.abort()
+                client.drop()
 
-
-def _is_waiting(client: Connection) -> bool:
-    """Its silence is the server's doing."""
-    return client.kind != "normal" or client.blocked or client.monitoring
+    def _patience(self, client: Connection) -> int:
+        """The seconds for which it may be idle; 0 for any time."""
+        timeout = self._server.settings.timeout
+        if client.outbox.closed:
+            return min(timeout or _LINGER_SECONDS, _LINGER_SECONDS)
+        awaits_server = client.kind != "normal" or client.blocked or client.monitoring
+        return 0 if awaits_server else timeout
 
 
 def _keep_alive(client: Connection, seconds: int) -> None:

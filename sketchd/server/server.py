@@ -16,14 +16,15 @@ import sketchd
 from sketchd.commands.declare import load_package
 from sketchd.engine import load_commands
 from sketchd.engine.state import Engine
-from sketchd.server import listeners, resources
+from sketchd.server import resources
 from sketchd.server.channels import Channels
 from sketchd.server.commit import Committer
 from sketchd.server.connection import Connection
 from sketchd.server.durability import Durability
 from sketchd.server.expiry import Expiry
 from sketchd.server.gate import Gate
-from sketchd.server.info import BUILD, ServerInfo, add_lone_primary
+from sketchd.server.info import BUILD, ServerInfo, add_lone_primary, human_size
+from sketchd.server.listeners import Listeners
 from sketchd.server.settings import Settings
 from sketchd.server.statistics import Statistics
 from sketchd.server.tracing import Tracer
@@ -60,6 +61,7 @@ class Server:
         self.durability = Durability(self)
         self.committer = Committer(self.engine.journal, self.durability.append)
         self.expiry = Expiry(self)
+        self.listeners = Listeners(self)
 
     def follow_settings(self, follower: Callable[[], None]) -> None:
         """Call `follower` now, and again whenever any setting has changed."""
@@ -93,8 +95,20 @@ class Server:
             self.loop.add_signal_handler(signal_number, self.stop)
         self.durability.claim()
         self.engine.loading = True
-        listening = await listeners.listen(self)
+        try:
+            await self.listeners.open()
+            await self._load_and_serve()
+        finally:
+            self.listeners.close()
+        self.committer.flush()
+        for client in list(self.clients.values()):
+            client.close_after_replies()
+            client.deliver()
+        return self.durability.close()
+
+    async def _load_and_serve(self) -> None:
         log.info("sketchd %s, %s build, pid %d", sketchd.__version__, BUILD, os.getpid())
+        log.info("Data may take up to %s of memory", human_size(self.engine.max_memory))
         gc.freeze()  # start-up's objects live for good, so no collection need visit them
         stopped = asyncio.ensure_future(self._stop_requested.wait())
         loaded = asyncio.ensure_future(self.durability.load())
@@ -102,16 +116,9 @@ class Server:
         if loaded.done():
             loaded.result()
             self.engine.loading = False
-            log.info("Ready to accept connections on %s", listeners.describe(self.settings))
+            log.info("Ready to accept connections on %s", ", ".join(self.listeners.places))
             await stopped
         log.info("Stopping")
-        for listener in listening:
-            listener.close()
-        self.committer.flush()
-        for client in list(self.clients.values()):
-            client.close_after_replies()
-            client.deliver()
-        return self.durability.close()
 
     def _configure_engine(self) -> None:
         self.engine.databases = self.settings.databases

@@ -87,7 +87,7 @@ def client_info(call: Call) -> None:
 )
 def client_list(call: Call) -> None:
     words = call.args[2:]
-    clients = _open_clients(call)
+    clients = list(server_of(call).clients.values())
     if len(words) == 2 and words[0].upper() == b"TYPE":
         clients = list(filter(_of_kind(words[1]), clients))
     elif len(words) >= 2 and words[0].upper() == b"ID":
@@ -130,7 +130,7 @@ def _kill(call: Call, words: list[bytes]) -> int:
         raise CommandError(SYNTAX)
     caller = client_of(call)
     spare_caller = True
-    clients = _open_clients(call)
+    clients = list(caller.server.clients.values())
     for name, value in zip(words[::2], words[1::2], strict=True):
         if name.upper() == b"SKIPME" and value.lower() in (b"yes", b"no"):
             spare_caller = value.lower() == b"yes"
@@ -141,7 +141,7 @@ def _kill(call: Call, words: list[bytes]) -> int:
         if client is caller:
             client.close_after_replies()
         else:
-            client.outbox.abort()
+            client.drop()
     return len(clients)
 
 
@@ -174,17 +174,18 @@ def _of_kind(word: bytes) -> _Filter:
     return lambda client: client.kind == kind
 
 
-def _open_clients(call: Call) -> list[Connection]:
-    return [client for client in server_of(call).clients.values() if not client.outbox.closed]
-
-
 def _seconds_since(monotonic_ns: int) -> int:
     return (cpu.monotonic_ns() - monotonic_ns) // 10**9
 
 
 def _describe(client: Connection) -> str:
     session = client.session
-    states = {"O": client.monitoring, "x": session.queue is not None, "b": client.blocked}
+    states = {
+        "O": client.monitoring,
+        "x": session.queue is not None,
+        "b": client.blocked,
+        "c": client.outbox.closing,
+    }
     flags = _KIND_FLAGS.get(client.kind, "") + "".join(flag for flag in states if states[flag])
     unsent = client.unsent()
     return (

@@ -1,0 +1,52 @@
+# Prometheus alert rules for sketchd's `metrics-port`. Name this file under `rule_files`.
+groups:
+  - name: sketchd
+    rules:
+      - alert: SketchdSketchPastItsError
+        # A small filter at its capacity strays around its target by chance, hence the margin.
+        expr: |
+          sketchd_sketch_current_error > 1.1 * (sketchd_sketch_target_error > 0)
+            unless sketchd_guard_trusted == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.key }} on {{ $labels.instance }} is past the error it was made for"
+          description: It holds more than its capacity. Rebuild it larger.
+
+      - alert: SketchdGuardUntrusted
+        # A replica's guards say maybe by design.
+        expr: sketchd_guard_trusted == 0 unless on (job, instance) sketchd_primary_link_up
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The guard {{ $labels.key }} on {{ $labels.instance }} is not trusted"
+          description: Every lookup reaches the database. SKETCH.INFO gives the reason. Rebuild it.
+
+      - alert: SketchdLogFailing
+        expr: sketchd_log_ok == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its log"
+          description: Writes are refused until it can. Check the disk.
+
+      - alert: SketchdSnapshotFailing
+        expr: sketchd_snapshot_ok == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot take a snapshot"
+          description: The log grows until one succeeds. Check the disk and free memory.
+
+      - alert: SketchdMemoryNearlyFull
+        expr: sketchd_memory_used_bytes / sketchd_memory_max_bytes > 0.9
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has used over 90% of maxmemory"
+          description: At the limit no sketch can be made or grow, and a guard loses its trust.

@@ -1,0 +1,24 @@
+rule_files:
+  - ../../conf/alerts.yml
+
+tests:
+  - interval: 1m
+    input_series:
+      - { series: 'sketchd_sketch_target_error{instance="a",key="fine"}', values: 0.01+0x20 }
+      - { series: 'sketchd_sketch_current_error{instance="a",key="fine"}', values: 0.01+0x20 }
+      - { series: 'sketchd_sketch_target_error{instance="a",key="full"}', values: 0.01+0x20 }
+      - { series: 'sketchd_sketch_current_error{instance="a",key="full"}', values: 0.05+0x20 }
+      - { series: 'sketchd_sketch_target_error{instance="a",key="users"}', values: 0.01+0x20 }
+      - { series: 'sketchd_sketch_current_error{instance="a",key="users"}', values: 1+0x20 }
+      - { series: 'sketchd_guard_trusted{instance="a",key="users"}', values: 0+0x20 }
+      - { series: 'sketchd_guard_trusted{instance="replica",key="users"}', values: 0+0x20 }
+      - { series: 'sketchd_primary_link_up{instance="replica"}', values: 1+0x20 }
+      - { series: 'sketchd_log_ok{instance="a"}', values: 1+0x20 }
+      - { series: 'sketchd_log_ok{instance="b"}', values: 0+0x20 }
+    promql_expr_test:
+      - expr: count by (alertname, instance, key) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="SketchdSketchPastItsError",instance="a",key="full"}', value: 1 }
+          - { labels: '{alertname="SketchdGuardUntrusted",instance="a",key="users"}', value: 1 }
+          - { labels: '{alertname="SketchdLogFailing",instance="b"}', value: 1 }
