@@ -1,22 +1,40 @@
 """Which sketch a Redis DUMP payload holds, and which sketches go back as one."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from sketchd import cpu
-from sketchd.interop import rdb
+from sketchd.interop import bloom_formats, cuckoo_formats, hyperloglog, rdb, summary_formats
+from sketchd.interop.bloom import RedisBloom
+from sketchd.interop.count_min import RedisCountMin
+from sketchd.interop.cuckoo import RedisCuckoo
 from sketchd.sketches.codec import DecodeError
 from sketchd.sketches.contract import Sketch
-from sketchd.sketches.text import Text
 
-# By module type: the version of its encoding, and its reader.
-_MODULES: dict[str, tuple[int, Callable[[rdb.Reader], Sketch]]] = {}
+
+class _Module(NamedTuple):
+    version: int  # of its encoding
+    read: Callable[[rdb.Reader], Sketch]
+
+
+_MODULES = {
+    "MBbloom--": _Module(4, bloom_formats.read),
+    "MBbloomCF": _Module(4, cuckoo_formats.read),
+    "CMSk-TYPE": _Module(0, summary_formats.read_count_min),
+    "TopK-TYPE": _Module(0, summary_formats.read_top_k),
+    "TDIS-TYPE": _Module(0, summary_formats.read_tdigest),
+}
+_WRITERS: dict[type[Sketch], Callable[[Any, rdb.Writer], None]] = {
+    RedisBloom: bloom_formats.write,
+    RedisCuckoo: cuckoo_formats.write,
+    RedisCountMin: summary_formats.write_count_min,
+}
 
 
 def load(payload: bytes, room: int) -> Sketch:
     source = rdb.Reader(payload, room)
-    sketch: Sketch
     if source.kind == rdb.STRING:
-        sketch = Text(bytes(source.string("the string")))
+        sketch = hyperloglog.from_string(bytes(source.string("the string")))
     elif source.kind == rdb.MODULE:
         sketch = _read_module(source)
     else:
@@ -37,9 +55,14 @@ def _read_module(source: rdb.Reader) -> Sketch:
 
 def dump(sketch: Sketch, write: Callable[[cpu.Bytes], object]) -> bool:
     """Write the sketch's payload, or nothing and give False if Redis has no form for it."""
-    if not isinstance(sketch, Text):
+    if type(sketch) in _WRITERS:
+        out = rdb.Writer(write, rdb.MODULE)
+        out.module(sketch.redis_type(), _MODULES[sketch.redis_type()].version)
+        _WRITERS[type(sketch)](sketch, out)
+    elif (string := hyperloglog.to_string(sketch)) is not None:
+        out = rdb.Writer(write, rdb.STRING)
+        out.string(string)
+    else:
         return False
-    out = rdb.Writer(write, rdb.STRING)
-    out.string(sketch.value)
     out.finish()
     return True

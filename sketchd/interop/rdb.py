@@ -80,6 +80,17 @@ class Reader:
         self._expect(_STRING_TAG, what)
         return self.string(what, size)
 
+    def skip(self, what: str, size: int) -> None:
+        """Pass over a string field of `size` bytes without unpacking it."""
+        self._expect(_STRING_TAG, what)
+        first = self._byte()
+        stored = length = self._length(self._byte() if first == _COMPRESSED else first)
+        if first == _COMPRESSED:
+            length = self._length(self._byte())
+        if length != size or length > stored * _LZF_BEST_RATIO:
+            raise DecodeError(f"{what} has the wrong size")
+        self._take(stored)
+
     def table(self, what: str, size: int) -> cpu.Table:
         data = self.blob(what, size)
         table = tables.allocate(size)

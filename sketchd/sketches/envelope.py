@@ -16,6 +16,10 @@ VERSION = 1
 BAD_FRAME = "DUMP payload version or checksum are wrong"
 
 
+class UnsupportedError(codec.DecodeError):
+    """The bytes may well be sound, but are in a format too old or too new."""
+
+
 def seal(sketch: Sketch, write: Callable[[cpu.Bytes], object], blank: bool = False) -> None:
     """With `blank`, the tables' contents are left out."""
     checksum = 0
@@ -39,7 +43,7 @@ def unseal(payload: bytes, room: int) -> Sketch:
         raise codec.DecodeError(BAD_FRAME)
     version = body[len(MAGIC)]
     if version > VERSION:  # said first, as a later version may have another checksum
-        raise codec.DecodeError(
+        raise UnsupportedError(
             f"{BAD_FRAME}: payload version {version} is newer than this sketchd's {VERSION}"
         )
     if not version or zlib.crc32(body) != int.from_bytes(payload[-4:], "little"):

@@ -1,0 +1,114 @@
+"""SCANDUMP and LOADCHUNK: a Bloom or cuckoo filter of any size, in pieces."""
+
+from sketchd.commands import parse
+from sketchd.commands.arguments import Arg, Key
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import WRONG_TYPE, CommandError
+from sketchd.interop import chunks
+from sketchd.interop.chunks import BLOOM, CUCKOO, Layered, PartialFilter
+from sketchd.interop.cuckoo import RedisCuckoo
+from sketchd.sketches.contract import Sketch, SketchError
+from sketchd.sketches.envelope import UnsupportedError
+
+bloom_command = Family("bf")
+cuckoo_command = Family("cf")
+
+_BAD_HEADER = {BLOOM: "ERR received bad data", CUCKOO: "Invalid header"}
+_ITERATOR = Arg("iterator", "integer")
+
+
+def _find(call: Call, redis_type: str) -> Sketch | None:
+    sketch = call.lookup(call.args[1])
+    if sketch is not None and sketch.redis_type() != redis_type:
+        raise CommandError(WRONG_TYPE)
+    return sketch
+
+
+def _cursor(call: Call) -> int:
+    return parse.integer_in(call.args[2], 0, parse.INT64_MAX, "ERR invalid iterator")
+
+
+def _scan(call: Call, redis_type: str, last: bytes | None) -> None:
+    source = _find(call, redis_type)
+    cursor = _cursor(call)
+    if source is None:
+        raise CommandError("ERR not found")
+    if isinstance(source, PartialFilter):
+        raise SketchError(chunks.INCOMPLETE)
+    if not isinstance(source, Layered):
+        raise CommandError("ERR a guard or a window cannot be dumped in chunks; use DUMP")
+    if isinstance(source, RedisCuckoo) and not source.items:
+        call.reply.value([0, last])
+    elif not cursor:
+        call.reply.value([1, chunks.header(source)])
+    else:
+        data = chunks.chunk_at(source, cursor - 1)
+        call.reply.value([cursor + len(data), data] if data else [0, last])
+
+
+def _load_header(call: Call, redis_type: str, old: Sketch | None) -> None:
+    key = call.args[1]
+    if old is not None and not isinstance(old, PartialFilter):
+        raise CommandError("ERR item exists")
+    room = call.room() + (-call.key_cost(key) if old is None else old.memory())
+    try:
+        partial = PartialFilter(chunks.from_header(call.args[3], redis_type, max(room, 0)))
+    except SketchError as error:
+        # Redis's own words, unless there is more to say than that the bytes are wrong.
+        is_named = isinstance(error, UnsupportedError)
+        raise CommandError(_BAD_HEADER[redis_type] + (f": {error}" if is_named else "")) from None
+    if partial.memory() > room:
+        raise MemoryError
+    call.store(key, partial, keep_deadline=True)
+
+
+def _load(call: Call, redis_type: str) -> None:
+    target = _find(call, redis_type)
+    cursor = _cursor(call)
+    if cursor == 1:
+        _load_header(call, redis_type, target)
+    elif isinstance(target, PartialFilter):
+        target.receive(cursor - 1, call.args[3])
+        if target.is_complete():
+            call.store(call.args[1], target.inner, keep_deadline=True)
+    elif target is None:
+        raise CommandError("ERR not found")
+    elif cursor or call.args[3]:  # the pair that ends a dump may be passed on too
+        raise CommandError("ERR the filter is complete, and takes no more chunks")
+    call.reply.ok()
+
+
+@bloom_command("BF.SCANDUMP", "Give the next chunk of a Bloom filter.", Key(), _ITERATOR)
+def bf_scandump(call: Call) -> None:
+    """Start with 0, and go on with the iterator of each reply until that is 0. A chunk has at most
+    16 MB. Items added meanwhile may be missing from the copy. A guard or a window is refused.
+    """
+    _scan(call, BLOOM, b"")
+
+
+@cuckoo_command("CF.SCANDUMP", "Give the next chunk of a cuckoo filter.", Key(), _ITERATOR)
+def cf_scandump(call: Call) -> None:
+    """As `BF.SCANDUMP`, but the filter must not change meanwhile: an add moves other items, which
+    the copy could then lack. An empty filter in Redis's layout gives no chunk, as in Redis.
+    """
+    _scan(call, CUCKOO, None)
+
+
+@bloom_command(
+    "BF.LOADCHUNK", "Load a chunk of a Bloom filter.", Key(), _ITERATOR, Arg("data"), write=True
+)
+def bf_loadchunk(call: Call) -> None:
+    """It takes the pairs that `BF.SCANDUMP` gave, here or in Redis, in their order. The first needs
+    a missing key, or starts an unfinished load again. Until the last, adds and lookups get an
+    error, and SKETCH.INFO gives the type `partial` and the `missing_bytes`.
+    """
+    _load(call, BLOOM)
+
+
+@cuckoo_command(
+    "CF.LOADCHUNK", "Load a chunk of a cuckoo filter.", Key(), _ITERATOR, Arg("data"), write=True
+)
+def cf_loadchunk(call: Call) -> None:
+    """As `BF.LOADCHUNK`."""
+    _load(call, CUCKOO)

@@ -1,0 +1,266 @@
+"""CF.*: cuckoo filters. CF.SCANDUMP and CF.LOADCHUNK are in chunks.py."""
+
+from sketchd.commands import parse
+from sketchd.commands.arguments import Arg, Flag, Key, Option
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import OUT_OF_MEMORY, WRONG_TYPE, CommandError, wrong_arity
+from sketchd.interop.chunks import INCOMPLETE, PartialFilter
+from sketchd.sketches import cuckoo
+from sketchd.sketches.contract import Plan
+from sketchd.sketches.cuckoo import MAX_CAPACITY, Cuckoo
+
+command = Family("cf")
+
+DEFAULT_CAPACITY = 1024
+DEFAULT_BUCKET_SIZE = 2
+
+_ADDED = cuckoo.ADDED
+_NO_MEMORY = cuckoo.NO_MEMORY
+_PRESENT = 0
+_DEFAULT_PLAN = Cuckoo.plan(DEFAULT_CAPACITY)
+_REFUSALS = {
+    cuckoo.FULL: "Filter is full",
+    cuckoo.CANNOT_GROW: "Maximum expansions reached",
+    cuckoo.REPEATED: "ERR too many copies of this item: the limit is 2 * BUCKETSIZE",
+    cuckoo.NO_MEMORY: OUT_OF_MEMORY,
+}
+_NUMBER_OPTIONS = {  # default, lowest, highest
+    "BUCKETSIZE": (DEFAULT_BUCKET_SIZE, 1, cuckoo.MAX_BUCKET_SIZE),
+    "MAXITERATIONS": (20, 1, cuckoo.MAX_ITERATIONS),
+    "EXPANSION": (1, 0, cuckoo.MAX_EXPANSION),
+}
+_INFO_FIELDS = {
+    "Size": "memory",
+    "Number of buckets": "buckets",
+    "Number of filters": "layers",
+    "Number of items inserted": "items",
+    "Number of items deleted": "deletes",
+    "Bucket size": "bucket_size",
+    "Expansion rate": "expansion",
+    "Max iterations": "max_iterations",
+}
+_INSERT_ARGUMENTS = (
+    Key(),
+    Option("CAPACITY", "capacity"),
+    Flag("NOCREATE"),
+    Arg("item", many=True, token="ITEMS"),
+)
+
+
+def _number_option(options: dict[str, bytes], name: str) -> int:
+    default, low, high = _NUMBER_OPTIONS[name]
+    if name not in options:
+        return default
+    number = parse.integer(options[name], f"Couldn't parse {name}")
+    if not low <= number <= high:
+        raise CommandError(f"{name}: value must be in the range [{low}, {high}]")
+    return number
+
+
+def _check_capacity(capacity: int, bucket_size: int) -> None:
+    if not 2 * bucket_size <= capacity <= MAX_CAPACITY:
+        raise CommandError(f"Capacity must be in the range [2 * BUCKETSIZE, {MAX_CAPACITY}]")
+
+
+def _plan_reserve(words: list[bytes]) -> Plan:
+    capacity = parse.integer(words[0], "Bad capacity")
+    options = parse.options(words[1:], (), (*_NUMBER_OPTIONS, "ERROR"), "Unknown argument received")
+    bucket_size, iterations, expansion = [_number_option(options, it) for it in _NUMBER_OPTIONS]
+    _check_capacity(capacity, bucket_size)
+    error = parse.real(options["ERROR"], "Couldn't parse ERROR") if "ERROR" in options else None
+    return Cuckoo.plan(capacity, bucket_size, iterations, expansion, error)
+
+
+@command(
+    "CF.RESERVE",
+    "Create a cuckoo filter.",
+    Key(),
+    Arg("capacity", "integer"),
+    Option("BUCKETSIZE", "bucket_size"),
+    Option("MAXITERATIONS", "max_iterations"),
+    Option("EXPANSION", "expansion"),
+    Option("ERROR", "error_rate", "double"),
+    write=True,
+    plan=_plan_reserve,
+)
+def cf_reserve(call: Call) -> None:
+    """A bucket has 2 slots by default. To free one, an add may move up to 500 other items, and past
+    the capacity no more than `max_iterations`, 20 by default. If that fails, the filter adds a
+    layer `expansion` times as large as its last (1 by default; of the same size if the filter is
+    less than half full), up to 1,024 layers. With `EXPANSION 0` it refuses the item instead.
+
+    `ERROR`, from 1e-9, bounds the false-positive rate at any fill and any size. Without it the
+    first layer has 8-bit fingerprints (16-bit with `BUCKETSIZE 1`), for a bound of
+    4 × `bucket_size` / 255, or half that with `EXPANSION 0`.
+
+    SKETCH.INFO gives `type`, `memory`, `capacity`, `items`, `deletes`, `fill`, `buckets` (of the
+    first layer), `bucket_size`, `fingerprint_bits` (of the last layer), `max_iterations`, `layers`,
+    `expansion`, `target_error` and `current_error`; and `hash` for a filter in Redis's layout.
+    """
+    plan = _plan_reserve(call.args[2:])
+    if _find(call) is not None:
+        raise CommandError("ERR item exists")
+    call.create(call.build(plan))
+    call.reply.ok()
+
+
+def _find(call: Call) -> Cuckoo | None:
+    value = call.lookup(call.args[1])
+    if value is None or isinstance(value, Cuckoo):
+        return value
+    raise CommandError(f"ERR {INCOMPLETE}" if isinstance(value, PartialFilter) else WRONG_TYPE)
+
+
+def _existing(call: Call, missing: str) -> Cuckoo:
+    found = _find(call)
+    if found is None:
+        raise CommandError(missing)
+    return found
+
+
+def _filter_to_add_to(call: Call, plan: Plan | None) -> Cuckoo:
+    """The filter at the key. A missing one is made from `plan`."""
+    found = _find(call)
+    if found is not None:
+        return found
+    if plan is None or (plan is _DEFAULT_PLAN and not call.may_auto_create()):
+        raise CommandError("ERR not found")
+    call.create(call.build(plan))
+    return _existing(call, "ERR not found")
+
+
+def _add_one(call: Call, only_new: bool) -> None:
+    target = _filter_to_add_to(call, _DEFAULT_PLAN)
+    if only_new and target.contains(call.args[2]):
+        call.reply.boolean(False)
+        return
+    outcome = target.add(call.args[2], call.room())
+    if outcome != _ADDED:
+        raise CommandError(_REFUSALS[outcome])
+    call.reply.boolean(True)
+
+
+def _add_all(call: Call, target: Cuckoo, items: list[bytes], only_new: bool) -> None:
+    ceiling = target.memory() + call.room()
+    added = []
+    lacked_memory = False
+    call.reply.array(len(items))
+    for item in items:
+        if only_new and target.contains(item):
+            outcome = _PRESENT
+        else:
+            outcome = target.add(item, ceiling - target.memory())
+        if outcome == _ADDED:
+            added.append(item)
+        if outcome == _NO_MEMORY:
+            lacked_memory = True
+            call.reply.error(OUT_OF_MEMORY)
+        elif call.reply.resp3 and not only_new:
+            call.reply.boolean(outcome == _ADDED)
+        else:
+            call.reply.integer(outcome if outcome <= _ADDED else -1)
+    if lacked_memory:
+        if not added:
+            raise MemoryError
+        # Replay has no memory limit, and would take the refused items too.
+        call.log_as(b"CF.INSERT", call.args[1], b"ITEMS", *added)
+
+
+def _insert(call: Call, only_new: bool) -> None:
+    args = call.args
+    end = 2
+    while end < len(args) and args[end].upper() != b"ITEMS":
+        end += 1
+    options = parse.options(args[2:end], ("NOCREATE",), ("CAPACITY",), "Unknown argument received")
+    plan: Plan | None = _DEFAULT_PLAN
+    if "CAPACITY" in options:
+        capacity = parse.integer(options["CAPACITY"], "Bad capacity")
+        _check_capacity(capacity, DEFAULT_BUCKET_SIZE)
+        plan = Cuckoo.plan(capacity) if _find(call) is None else None
+    if end + 1 >= len(args):
+        raise wrong_arity("cf.insertnx" if only_new else "cf.insert")
+    target = _filter_to_add_to(call, None if "NOCREATE" in options else plan)
+    _add_all(call, target, args[end + 1 :], only_new)
+
+
+def _look_up(call: Call, as_array: bool) -> None:
+    found = _find(call)
+    if as_array:
+        call.reply.array(len(call.args) - 2)
+    for at in range(2, len(call.args)):
+        call.reply.boolean(found is not None and found.contains(call.args[at]))
+
+
+def _count(call: Call) -> None:
+    found = _find(call)
+    call.reply.integer(0 if found is None else found.count(call.args[2]))
+
+
+def _delete(call: Call) -> None:
+    call.reply.boolean(_existing(call, "Not found").remove(call.args[2]))
+
+
+@command("CF.ADD", "Add one more copy of an item.", Key(), Arg("item"), write=True)
+def cf_add(call: Call) -> None:
+    """A filter holds 2 × `bucket_size` copies of an item, 4 by default, and refuses a further one.
+    A missing key becomes a scaling filter for 1,024 items, unless `auto-create` is off.
+    """
+    _add_one(call, False)
+
+
+@command("CF.ADDNX", "Add an item unless it seems present.", Key(), Arg("item"), write=True)
+def cf_addnx(call: Call) -> None:
+    """An item that got 0 may be a false positive that was never stored, so do not delete it."""
+    _add_one(call, True)
+
+
+@command(
+    "CF.INSERT", "Add items, creating the filter if it is missing.", *_INSERT_ARGUMENTS, write=True
+)
+def cf_insert(call: Call) -> None:
+    """An item that the filter refuses gets -1, or false in RESP3. One that needs a new layer for
+    which there is no memory has an error in its place.
+    """
+    _insert(call, False)
+
+
+@command("CF.INSERTNX", "Add the items that seem absent.", *_INSERT_ARGUMENTS, write=True)
+def cf_insertnx(call: Call) -> None:
+    """Each item gets 1 if it was added, 0 if it seemed present, and -1 if it was refused."""
+    _insert(call, True)
+
+
+@command("CF.EXISTS", "Say whether an item may be present.", Key(), Arg("item"))
+def cf_exists(call: Call) -> None:
+    _look_up(call, False)
+
+
+@command("CF.MEXISTS", "Say whether each item may be present.", Key(), Arg("item", many=True))
+def cf_mexists(call: Call) -> None:
+    _look_up(call, True)
+
+
+@command("CF.COUNT", "Estimate an item's number of copies.", Key(), Arg("item"))
+def cf_count(call: Call) -> None:
+    """The estimate may be too high, and is never too low."""
+    _count(call)
+
+
+@command("CF.DEL", "Remove one copy of an item.", Key(), Arg("item"), write=True)
+def cf_del(call: Call) -> None:
+    """Delete only what was added. Deleting any other item can remove one that looks like it."""
+    _delete(call)
+
+
+@command("CF.COMPACT", "Free the layers that deletes have made needless.", Key(), write=True)
+def cf_compact(call: Call) -> None:
+    """It takes time in proportion to the size of the layers that it empties."""
+    _existing(call, "Cuckoo filter was not found").compact()
+    call.reply.ok()
+
+
+@command("CF.INFO", "Give a filter's size, dimensions and item counts.", Key())
+def cf_info(call: Call) -> None:
+    info = _existing(call, "ERR not found").info()
+    call.reply.fields({title: info[name] for title, name in _INFO_FIELDS.items()})

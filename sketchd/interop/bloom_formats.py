@@ -1,0 +1,116 @@
+"""How Redis stores a Bloom filter: in a DUMP payload, and in the header of BF.SCANDUMP."""
+
+import struct
+
+from sketchd.interop import rdb
+from sketchd.interop.bloom import MAX_GROWTH, MAX_LAYERS, RedisBloom, RedisLayer, Shape, check_shape
+from sketchd.sketches import tables
+from sketchd.sketches.bloom import MAX_CAPACITY
+from sketchd.sketches.codec import DecodeError
+from sketchd.sketches.contract import check_size
+from sketchd.sketches.envelope import UnsupportedError
+
+_EXACT_SIZE, _WIDE_HASH, _NONSCALING = 1, 4, 8
+_HEADER = struct.Struct("<QIII")  # items, layers, options, growth
+_LAYER = struct.Struct("<QQQddIQB")  # bytes, bits, items, error, per item, hashes, capacity, n2
+_POWER_OF_TWO = "the power-of-two sizes of an old RedisBloom are not supported"
+
+
+def _is_scaling(options: int, growth: int, layers: int) -> bool:
+    if not options & _WIDE_HASH:
+        raise UnsupportedError("the 32-bit hash of an old RedisBloom is not supported")
+    if not options & _EXACT_SIZE:
+        raise UnsupportedError(_POWER_OF_TWO)
+    if options & ~_NONSCALING != _EXACT_SIZE | _WIDE_HASH:
+        raise UnsupportedError(f"the filter has unknown options ({options})")
+    scaling = not options & _NONSCALING
+    if not (1 <= layers <= (MAX_LAYERS if scaling else 1) and int(scaling) <= growth <= MAX_GROWTH):
+        raise DecodeError("the number of layers or the expansion is out of range")
+    return scaling
+
+
+def _check_items(total: int, by_layer: list[int]) -> None:
+    if total != sum(by_layer) or max(by_layer) > MAX_CAPACITY:
+        raise DecodeError("the item counts are inconsistent")
+
+
+def _summary(bloom: RedisBloom) -> tuple[int, int, int, int]:
+    layers = bloom.layers()
+    options = _EXACT_SIZE | _WIDE_HASH | (0 if bloom.scaling else _NONSCALING)
+    return sum(layer.items for layer in layers), len(layers), options, bloom.growth
+
+
+def read(source: rdb.Reader) -> RedisBloom:
+    items = source.uint("the number of items")
+    count = source.uint("the number of layers")
+    options = source.uint("the options")
+    growth = source.uint("the expansion")
+    scaling = _is_scaling(options, growth, count)
+    layer = None
+    for _ in range(count):
+        capacity = source.uint("a layer's capacity")
+        error = source.real("a layer's error rate")
+        hashes = source.uint("a layer's number of hashes")
+        bits_per_item = source.real("a layer's bits per item")
+        bits = source.uint("a layer's size")
+        if source.uint("a layer's size as a power of two"):
+            raise UnsupportedError(_POWER_OF_TWO)
+        shape = check_shape(Shape(capacity, error, bits_per_item, hashes, bits))
+        layer = RedisLayer(shape, source.table("a layer's table", bits // 8), layer)
+        layer.tally(layer.table)
+        layer.items = source.uint("a layer's number of items")
+    assert layer is not None
+    bloom = RedisBloom(scaling, growth, layer)
+    _check_items(items, [each.items for each in bloom.layers()])
+    return bloom
+
+
+def write(bloom: RedisBloom, out: rdb.Writer) -> None:
+    out.uint(*_summary(bloom))
+    for layer in bloom.layers():
+        out.uint(layer.capacity)
+        out.real(layer.shape.error)
+        out.uint(layer.hashes)
+        out.real(layer.shape.bits_per_item)
+        out.uint(layer.bits, 0)
+        out.blob(layer.table)
+        out.uint(layer.items)
+
+
+def header(bloom: RedisBloom) -> bytes:
+    pieces = [_HEADER.pack(*_summary(bloom))]
+    for layer in bloom.layers():
+        capacity, error, per_item, hashes, bits = layer.shape
+        pieces.append(
+            _LAYER.pack(bits // 8, bits, layer.items, error, per_item, hashes, capacity, 0)
+        )
+    return b"".join(pieces)
+
+
+def from_header(data: bytes, room: int) -> RedisBloom:
+    """The filter that a header describes, with empty tables."""
+    if len(data) < _HEADER.size:
+        raise DecodeError("the header is cut short")
+    total, count, options, growth = _HEADER.unpack_from(data)
+    if len(data) != _HEADER.size + count * _LAYER.size:
+        raise DecodeError("the header has the wrong length")
+    scaling = _is_scaling(options, growth, count)
+    rows = []
+    for row in _LAYER.iter_unpack(data[_HEADER.size :]):
+        size, bits, items, error, per_item, hashes, capacity, power = row
+        if power:
+            raise UnsupportedError(_POWER_OF_TWO)
+        if bits != 8 * size:
+            raise DecodeError("a layer's sizes in bits and in bytes differ")
+        rows.append((check_shape(Shape(capacity, error, per_item, hashes, bits)), items))
+    _check_items(total, [items for _, items in rows])
+    needed = sum(shape.bits // 8 for shape, _ in rows)
+    check_size(needed)
+    if needed > room:
+        raise MemoryError
+    layer = None
+    for shape, items in rows:
+        layer = RedisLayer(shape, tables.allocate(shape.bits // 8), layer)
+        layer.items = items
+    assert layer is not None
+    return RedisBloom(scaling, growth, layer)

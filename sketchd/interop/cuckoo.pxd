@@ -1,0 +1,18 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from sketchd.sketches cimport murmur2
+from sketchd.sketches.cuckoo cimport Cuckoo
+from sketchd.sketches.cuckoo_layer cimport CuckooLayer
+
+cdef uint64_t _PAIRING_FACTOR
+
+@cython.no_gc
+cdef class RedisCuckooLayer(CuckooLayer):
+    cdef uint64_t partner(self, uint64_t bucket, uint64_t fingerprint) noexcept
+
+@cython.no_gc
+cdef class RedisCuckoo(Cuckoo):
+    cdef void locate(self, bytes item)
+    @cython.locals(layer=CuckooLayer, first=uint64_t, buckets=int)
+    cdef bint is_repeated(self) noexcept

@@ -1,0 +1,80 @@
+"""How Redis stores a cuckoo filter: in a DUMP payload, and in the header of CF.SCANDUMP."""
+
+import struct
+
+from sketchd.interop import rdb
+from sketchd.interop.cuckoo import NO_TARGET, RedisCuckoo, RedisCuckooLayer, check_powers_of_two
+from sketchd.sketches import cuckoo, tables
+from sketchd.sketches.codec import DecodeError
+from sketchd.sketches.contract import check_size
+from sketchd.sketches.cuckoo import Shape
+
+# items, buckets, deletes, layers, bucket size, max iterations, expansion
+_HEADER = struct.Struct("<QQQQHHH")
+
+
+def _outline(
+    items: int,
+    buckets: int,
+    deletes: int,
+    layers: int,
+    bucket_size: int,
+    iterations: int,
+    expansion: int,
+) -> tuple[RedisCuckoo, list[Shape]]:
+    """A filter with no layer yet, and the shapes of those that it is to have."""
+    if not (
+        max(items, deletes) < 2**63
+        and 1 <= layers <= (cuckoo.MAX_LAYERS if expansion else 1)
+        and 1 <= bucket_size <= cuckoo.MAX_BUCKET_SIZE
+        and 1 <= iterations <= cuckoo.MAX_ITERATIONS
+        and expansion <= cuckoo.MAX_EXPANSION
+    ):
+        raise DecodeError("the filter's dimensions are out of range")
+    check_powers_of_two(buckets, expansion)
+    bare = RedisCuckoo(NO_TARGET, bucket_size, iterations, expansion)
+    bare.items = items
+    bare.deletes = deletes
+    shapes = [bare.shape_at(buckets, index) for index in range(layers)]
+    check_size(sum(map(bare.table_size, shapes)))
+    return bare, shapes
+
+
+def read(source: rdb.Reader) -> RedisCuckoo:
+    layers, buckets, items, deletes, bucket_size, iterations, expansion = [
+        source.uint("one of the filter's dimensions") for _ in range(7)
+    ]
+    loaded, shapes = _outline(items, buckets, deletes, layers, bucket_size, iterations, expansion)
+    for shape in shapes:
+        source.uint("a layer's number of buckets", shape.buckets, shape.buckets)
+        loaded.append(shape, source.table("a layer's table", loaded.table_size(shape)))
+        assert isinstance(loaded.newest, RedisCuckooLayer)
+        loaded.newest.tally(loaded.newest.table)
+    return loaded
+
+
+def write(source: RedisCuckoo, out: rdb.Writer) -> None:
+    layers = source.layers()
+    out.uint(len(layers), layers[0].buckets, source.items, source.deletes)
+    out.uint(source.bucket_size, source.max_iterations, source.expansion)
+    for layer in layers:
+        out.uint(layer.buckets)
+        out.blob(layer.table)
+
+
+def header(source: RedisCuckoo) -> bytes:
+    layers = source.layers()
+    counts = (source.items, layers[0].buckets, source.deletes, len(layers))
+    return _HEADER.pack(*counts, source.bucket_size, source.max_iterations, source.expansion)
+
+
+def from_header(data: bytes, room: int) -> RedisCuckoo:
+    """The filter that a header describes, with empty tables."""
+    if len(data) != _HEADER.size:
+        raise DecodeError("the header has the wrong length")
+    loaded, shapes = _outline(*_HEADER.unpack(data))
+    if sum(map(loaded.table_size, shapes)) > room:
+        raise MemoryError
+    for shape in shapes:
+        loaded.append(shape, tables.allocate(loaded.table_size(shape)))
+    return loaded

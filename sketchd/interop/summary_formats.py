@@ -1,0 +1,62 @@
+"""How Redis stores a Count-Min Sketch, a Top-K and a t-digest in a DUMP payload."""
+
+import struct
+
+from sketchd.interop import rdb
+from sketchd.interop.count_min import RedisCountMin
+from sketchd.sketches import tdigest, top_k
+from sketchd.sketches.codec import DecodeError
+from sketchd.sketches.tdigest import TDigest
+from sketchd.sketches.top_k import TopK
+
+_CELL_SIZE = 4
+_TOP_K_BUCKET_SIZE = 8
+_HEAP_ENTRY = struct.Struct("<16xI4x")  # all but the count is of use only in Redis's memory
+
+
+def read_count_min(source: rdb.Reader) -> RedisCountMin:
+    width = source.uint("the width", 1)
+    depth = source.uint("the depth", 1)
+    total = source.uint("the total")
+    cells = source.blob("the array of cells", _CELL_SIZE * width * depth)
+    return RedisCountMin.from_cells(width, depth, total, cells)
+
+
+def write_count_min(sketch: RedisCountMin, out: rdb.Writer) -> None:
+    out.uint(sketch.width, sketch.depth, sketch.total)
+    out.blob(sketch.table)
+
+
+def read_top_k(source: rdb.Reader) -> TopK:
+    k = source.uint("k", 1, top_k.MAX_K)
+    width = source.uint("the width", 1)
+    depth = source.uint("the depth", 1)
+    decay = source.real("the decay")
+    source.skip("the array of buckets", _TOP_K_BUCKET_SIZE * width * depth)
+    counts = []
+    for (count,) in _HEAP_ENTRY.iter_unpack(source.blob("the heap", _HEAP_ENTRY.size * k)):
+        item = bytes(source.blob("an item"))
+        if not item.endswith(b"\0"):
+            raise DecodeError("an item lacks its terminator")
+        counts.append((item[:-1], count))
+    return TopK.from_counts(k, width, depth, decay, counts)
+
+
+def read_tdigest(source: rdb.Reader) -> TDigest:
+    compression = source.real("the compression")
+    if not 1 <= compression <= tdigest.MAX_COMPRESSION:
+        raise DecodeError("the compression is out of range")
+    minimum = source.real("the minimum")
+    maximum = source.real("the maximum")
+    capacity = source.uint("the capacity")
+    count = source.uint("the number of centroids", 0, min(capacity, tdigest.MAX_MERGED_CENTROIDS))
+    source.uint("the number of unmerged values", 0, 0)
+    source.uint("the number of compressions")
+    total = source.real("the total weight") + source.real("the unmerged weight")
+    means = [source.real("a mean") for _ in range(count)]
+    weights = [source.real("a weight") for _ in range(count)]
+    if sum(weights) != total:
+        raise DecodeError("the weights do not sum to their total")
+    if TDigest.plan(int(compression)).memory > source.room:
+        raise MemoryError
+    return TDigest.from_centroids(int(compression), minimum, maximum, means, weights)
