@@ -104,6 +104,9 @@ def test_running_out_of_descriptors_stops_nothing(new_server):
         crowd[-1]("PING")
     assert admin("BF.ADD b y") == 1
     assert b"used_memory:" in admin("INFO")
+    for _ in range(3):
+        crowd += [server.wire() for _ in range(5)]
+        assert admin("SAVE") == b"OK"
     for wire in crowd:
         wire.close()
     wait_until(lambda: b"connected_clients:1\r\n" in admin("INFO clients"))
