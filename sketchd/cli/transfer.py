@@ -1,0 +1,214 @@
+"""Copies one key between servers, so that it appears whole or not at all."""
+
+import contextlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from redis import RedisError, ResponseError
+
+from sketchd.cli import common
+from sketchd.interop import hyperloglog
+from sketchd.sketches import envelope
+from sketchd.sketches.text import Text
+
+CHUNKED_FROM = 32 * 2**20  # a DUMP of more would stall the source for too long
+
+_FAMILIES = {"MBbloom--": "BF", "MBbloomCF": "CF"}
+_SKETCH_TYPES = {*_FAMILIES, "CMSk-TYPE", "TopK-TYPE", "TDIS-TYPE", "CBF--TYPE"}
+_HYPERLOGLOG_LENGTHS = range(17, 16 + 2 * 16384 + 1)  # a header, and at most 2 bytes a register
+_USUAL_LONGEST_ARGUMENT = 512 * 2**20
+_PIECE = 2**20  # the lowest proto-max-bulk-len that a target can have
+_ATTEMPTS = 3
+_ABANDONED_AFTER_MS = 600_000
+_EXISTS = "the target has this key; --replace overwrites it"
+_GONE = "it expired or was deleted meanwhile"
+_NOT_A_HYPERLOGLOG = "a string that is not a HyperLogLog"
+
+
+class Skipped(Exception):
+    """The key is not one to copy."""
+
+
+class Failed(Exception):
+    """The key should have been copied, and was not."""
+
+
+@dataclass(frozen=True)
+class Found:
+    key: bytes
+    type: str | ResponseError
+    size: int | None  # a string's length, or another value's memory; None if that was refused
+
+
+def _ask(client: Any, requests: Sequence[tuple[object, ...]], atomic: bool = False) -> list[Any]:
+    """The replies, with errors as values."""
+    pipeline = client.pipeline(transaction=atomic)
+    for request in requests:
+        pipeline.execute_command(*request)
+    return list(pipeline.execute(raise_on_error=False))
+
+
+def _checked(replies: list[Any]) -> list[Any]:
+    for reply in replies:
+        if isinstance(reply, Exception):
+            raise reply
+    return replies
+
+
+def survey(source: Any, keys: list[bytes]) -> list[Found]:
+    """What it takes to pass over most other keys, in two round trips for them all."""
+    types = [
+        reply if isinstance(reply, ResponseError) else common.shown(reply)
+        for reply in _ask(source, [("TYPE", key) for key in keys])
+    ]
+    questions = {
+        key: ("STRLEN" if kind == "string" else "MEMORY USAGE", key)
+        for key, kind in zip(keys, types, strict=True)
+        if kind == "string" or kind in _FAMILIES
+    }
+    replies = zip(questions, _ask(source, list(questions.values())), strict=True)
+    sizes = {key: reply for key, reply in replies if isinstance(reply, int)}
+    return [Found(key, kind, sizes.get(key)) for key, kind in zip(keys, types, strict=True)]
+
+
+class Transfer:
+    def __init__(self, source: Any, target: Any, replace: bool) -> None:
+        self.source = source
+        self.target = target
+        self.replace = replace
+        self.longest_payload = _USUAL_LONGEST_ARGUMENT
+        with contextlib.suppress(ResponseError, KeyError):
+            setting = "proto-max-bulk-len"
+            self.longest_payload = int(target.config_get(setting)[setting])
+
+    def copy(self, found: Found) -> None:
+        """Raises Skipped, Failed, or a server's error."""
+        if isinstance(found.type, ResponseError):
+            raise found.type
+        if found.type == "string" and found.size is not None:
+            self._copy_hyperloglog(found.key, found.size)
+            return
+        if found.type == "none":
+            raise Skipped(_GONE)
+        if found.type != "string" and found.type not in _SKETCH_TYPES:
+            raise Skipped(f"its type, {found.type}, is not a sketch")
+        if not self.replace and self.target.exists(found.key):
+            raise Skipped(_EXISTS)
+        if found.type in _FAMILIES:
+            self._copy_filter(found.key, _FAMILIES[found.type], found.size)
+        else:
+            self._copy_payload(found.key, only_ours=found.type == "string")
+
+    def _read(self, command: str, key: bytes) -> tuple[Any, int]:
+        """A command's reply, and the milliseconds that the key has left after it, 0 for no end."""
+        reply, ttl = _checked(_ask(self.source, [(command, key), ("PTTL", key)]))
+        if reply is None or ttl in (-2, 0):
+            raise Skipped(_GONE)
+        return reply, max(ttl, 0)
+
+    def _copy_hyperloglog(self, key: bytes, length: int) -> None:
+        """As a string, whose form does not depend on the source's RDB version."""
+        if length not in _HYPERLOGLOG_LENGTHS:
+            raise Skipped(_NOT_A_HYPERLOGLOG)
+        value, ttl = self._read("GET", key)
+        if isinstance(hyperloglog.from_string(value), Text):
+            raise Skipped(_NOT_A_HYPERLOGLOG)
+        if not self.target.set(key, value, px=ttl or None, nx=not self.replace):
+            raise Skipped(_EXISTS)
+
+    def _copy_payload(self, key: bytes, only_ours: bool = False) -> None:
+        """`only_ours` is for a string with no length to give, as a window of HyperLogLogs is."""
+        payload, ttl = self._read("DUMP", key)
+        if payload.startswith(envelope.MAGIC):
+            if _is_partial(self.source, key):
+                raise Skipped("it is a filter whose chunks are still being loaded")
+        elif only_ours:
+            raise Failed("the source refused to give its length")
+        if len(payload) > self.longest_payload:
+            raise Failed(
+                f"its {len(payload):,} bytes are more than the target's proto-max-bulk-len"
+            )
+        try:
+            self.target.restore(key, ttl, payload, replace=self.replace)
+        except ResponseError as error:
+            if str(error).startswith("BUSYKEY"):
+                raise Skipped(_EXISTS) from None
+            raise
+
+    def _copy_filter(self, key: bytes, family: str, size: int | None) -> None:
+        """A payload is one moment's state, and chunks are not. Each way backs up the other."""
+        if size is not None and size <= min(CHUNKED_FROM, self.longest_payload // 2):
+            try:
+                self._copy_payload(key)
+            except ResponseError:  # DUMP is forbidden, or the target does not know its version
+                if not self._copy_chunks(key, family):
+                    raise
+        elif not self._copy_chunks(key, family):
+            if size is not None and size > self.longest_payload:
+                raise Failed("it kept changing or gave no chunks, and is too large for one payload")
+            self._copy_payload(key)
+
+    def _copy_chunks(self, key: bytes, family: str) -> bool:
+        """False if the source gives no chunks of it, or it changes during every attempt."""
+        for _ in range(_ATTEMPTS):
+            temporary = b"sketchd-import:" + secrets.token_hex(16).encode()
+            header = self._header(key, family)
+            if not header:
+                return False
+            try:
+                if self._load(key, family, header, temporary):
+                    self._publish(temporary, key)
+                    return True
+            finally:
+                with contextlib.suppress(RedisError):  # it expires by itself too
+                    self.target.delete(temporary)
+        return False
+
+    def _header(self, key: bytes, family: str) -> bytes | None:
+        """None for a guard, a window, an empty cuckoo filter of Redis's, or a key that is gone."""
+        with contextlib.suppress(ResponseError):
+            cursor, header = self.source.execute_command(f"{family}.SCANDUMP", key, 0)
+            return bytes(header) if cursor else None
+        return None
+
+    def _load(self, key: bytes, family: str, header: bytes, temporary: bytes) -> bool:
+        """False if the filter changed meanwhile: its chunks then may not add up to any state."""
+        load = (f"{family}.LOADCHUNK", temporary)
+        renew = ("PEXPIRE", temporary, _ABANDONED_AFTER_MS)
+        _checked(_ask(self.target, [(*load, 1, header), renew], atomic=True))
+        cursor = 1
+        try:
+            while True:
+                cursor, chunk = self.source.execute_command(f"{family}.SCANDUMP", key, cursor)
+                if not cursor:
+                    break
+                requests: list[tuple[object, ...]] = [renew]
+                for start in range(0, len(chunk), _PIECE):
+                    piece = chunk[start : start + _PIECE]
+                    requests.append((*load, cursor - len(chunk) + start + len(piece), piece))
+                _checked(_ask(self.target, requests))
+        except ResponseError:
+            if self._header(key, family) == header:
+                raise
+            return False
+        return self._header(key, family) == header  # it holds the counts of adds and deletes
+
+    def _publish(self, temporary: bytes, key: bytes) -> None:
+        if _is_partial(self.target, temporary):
+            raise Failed("the source's chunks ended early")
+        _, ttl = self._read("EXISTS", key)
+        expiry = ("PEXPIRE", temporary, ttl) if ttl else ("PERSIST", temporary)
+        rename = ("RENAME" if self.replace else "RENAMENX", temporary, key)
+        if not _checked(_ask(self.target, [expiry, rename], atomic=True))[1]:
+            raise Skipped(_EXISTS)
+
+
+def _is_partial(client: Any, key: bytes) -> bool:
+    try:
+        return bool(common.fields(client.execute_command("SKETCH.INFO", key))["type"] == b"partial")
+    except ResponseError as error:
+        if str(error).startswith("unknown command"):  # Redis, on the way back
+            return False
+        raise
