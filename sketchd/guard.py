@@ -35,7 +35,9 @@ _Request: TypeAlias = tuple[str | bytes | int | float, ...]
 _T = TypeVar("_T")
 
 _BATCH = 2000  # items to a request
-_MOST_PROBES = 4  # a client with no timeout of its own could leave any number of them hanging
+# A client with no timeout of its own leaves probes hanging, so only a few may start in a minute.
+_MOST_HANGING = 4
+_HANGING_SECONDS = 60
 
 _log = logging.getLogger(__name__)
 
@@ -70,7 +72,7 @@ class _Breaker:
         self._retry_after = retry_after
         self._next_probe: float | None = None
         # There is no lock, which a fork could leave held. A race costs at most one more probe.
-        self._probes: set[object] = set()
+        self._probes: dict[object, float] = {}  # when each unfinished one began
 
     def admit(self) -> object | None:
         """A ticket for `ended`, or None if the server is to be left alone."""
@@ -78,15 +80,16 @@ class _Breaker:
         next_probe = self._next_probe
         if next_probe is not None:
             now = time.monotonic()
-            if now < next_probe or len(self._probes) >= _MOST_PROBES:
+            hanging = [it for it in list(self._probes.values()) if now - it < _HANGING_SECONDS]
+            if now < next_probe or len(hanging) >= _MOST_HANGING:
                 return None
             self._next_probe = now + self._retry_after
-            self._probes.add(ticket)
+            self._probes[ticket] = now
         return ticket
 
     def ended(self, ticket: object) -> None:
         """The request is over, which may be long after its caller stopped waiting."""
-        self._probes.discard(ticket)
+        self._probes.pop(ticket, None)
 
     def judge(self, reply: object, count: int) -> list[bool]:
         """The answers in a reply. For an exception, or None for no reply in time, all "maybe"."""

@@ -103,7 +103,8 @@ class _Layout:
             candidates += [(delimiter, *row) for row in rows[:1]]
         if not candidates:
             raise _no_column(head, wanted, delimiters)
-        best = max(candidates, key=lambda candidate: len(candidate[1]))
+        # The earliest with several cells, since a row of data may hold the name too.
+        best = min(candidates, key=lambda it: (_filled(it[1]) < 2, it[2], -len(it[1])))
         self.delimiter, first, self.skipped_rows, self.skipped_lines = best
         self.width = len(first)
         self.spaced = False  # as in "id, name"

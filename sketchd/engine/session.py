@@ -28,8 +28,8 @@ class Session(Call):
         self.client = client  # the server's own object, for the server's own commands
         # Raises CommandError to refuse a request. It is asked again when a queued one runs.
         self.permit: Callable[[Command, list[bytes]], None] | None = None
-        # Told of each command that EXEC has run.
-        self.observe_queued: Callable[[Command, list[bytes]], None] | None = None
+        # Told of each command that EXEC has run, and what came of it.
+        self.observe_queued: Callable[[Command, list[bytes], int], None] | None = None
 
         self.command: Command | None = None  # the latest one found
         self.command_word: bytes | None = None  # the spelling that found it, to skip a lookup

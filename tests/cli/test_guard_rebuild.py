@@ -1,0 +1,113 @@
+import contextlib
+import os
+import pty
+import re
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import (
+    COMPILED,
+    ENVIRONMENT,
+    ROOT,
+    SKETCHD,
+    as_dict,
+    run_sketchd,
+    unavailable,
+)
+
+WORDS = Path("/usr/share/dict/american-english-insane")
+
+
+@pytest.fixture
+def arguments(server, tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "app.db")) as database, database:
+        database.execute("CREATE TABLE t (k)")
+        values = [7, "007", "zoë", b"\0\xff", None, "50%:off"]
+        database.executemany("INSERT INTO t VALUES (?)", [[value] for value in values])
+
+    def arguments(query="SELECT k FROM t", *more, db=f"sqlite:///{tmp_path}/app.db"):
+        return ["guard", "rebuild", "g", "--url", server.url, "--db", db, "--query", query, *more]
+
+    return arguments
+
+
+def test_a_rebuild_sizes_fills_and_commits(arguments, wire):
+    query = "SELECT k FROM t WHERE k IS NULL OR k NOT LIKE '%:name%' -- every row\n;"
+    result = run_sketchd(*arguments(query, "--grace", "0", "--error", "0.0001"))
+    assert (result.returncode, result.stderr) == (0, "")
+    assert re.fullmatch(
+        r"Rebuilt g from 5 keys, with room for 1,000, in [\d.]+ s; skipped 1 NULL\.\n",
+        result.stdout,
+    )
+    assert wire("GUARD.CHECK", "g", "7", "007", "zoë", b"\0\xff", "50%:off") == [1] * 5
+    assert wire("GUARD.CHECK", "g", "None", "", "07") == [0] * 3
+
+
+def test_grace_is_required(arguments, wire):
+    result = run_sketchd(*arguments())
+    assert result.returncode and "--grace" in result.stderr
+    assert wire("EXISTS g") == 0
+
+
+@pytest.mark.parametrize(
+    ("query", "db", "cause"),
+    [
+        ("SELECT k FROM nowhere", None, "no such table"),
+        ("SELECT k, k FROM t", None, "one column"),
+        ("SELECT 1.5", None, "not float"),
+        ("SELECT iif(rowid < 5, k, json('{')) FROM t", None, "malformed JSON"),
+        ("SELECT 1", "nosuch://me:hunter2@127.0.0.1/app", "SQLAlchemy URL"),
+    ],
+)
+def test_a_failed_rebuild_is_one_line_and_leaves_the_old_guard(arguments, wire, query, db, cause):
+    wire("GUARD.COMMIT", "g", wire("GUARD.BEGIN g 0.01 10"))
+    before = wire("SKETCH.INFO g")
+    result = run_sketchd(*arguments(query, "--grace", "0", **({"db": db} if db else {})))
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert cause in result.stderr and "hunter2" not in result.stderr
+    assert wire("SKETCH.INFO g") == before
+
+
+def test_a_terminal_gets_a_bar_and_a_terminated_rebuild_is_aborted(arguments, wire):
+    screen, terminal = pty.openpty()
+    command = [*SKETCHD, *arguments("SELECT k FROM t", "--grace", "200")]
+    with subprocess.Popen(command, stderr=terminal, env={**ENVIRONMENT, "TERM": "xterm"}) as child:
+        os.close(terminal)
+        shown = b""
+        while b"Waiting for open transactions" not in shown:
+            shown += os.read(screen, 4096)
+        assert as_dict(wire("SKETCH.INFO g"))["rebuilding"]
+        child.terminate()
+    os.close(screen)
+    assert child.returncode != 0
+    info = as_dict(wire("SKETCH.INFO g"))
+    assert (info["rebuilding"], info["trusted"]) == (0, 0)
+
+
+def test_the_example_runs_by_itself(tmp_path):
+    command = [sys.executable, ROOT / "examples" / "guard.py"]
+    output = subprocess.check_output(command, cwd=tmp_path, env=ENVIRONMENT, text=True)
+    before, guarded, after = re.findall(r"found 500 of 500 real users; saved ([\d,]+)", output)
+    assert (before, after) == ("0", "0")
+    assert 4455 <= int(guarded.replace(",", "")) <= 4500
+    assert "found at once: id 100001" in output
+    assert not list(tmp_path.iterdir())
+
+
+def test_every_word_of_a_spelling_dictionary_is_found(server, wire, tmp_path):
+    if not WORDS.exists():
+        unavailable("Debian's wamerican-insane")
+    words, path = WORDS.read_bytes().splitlines(), WORDS
+    assert len(words) > 600_000
+    if not COMPILED:
+        words, path = words[::20], tmp_path / "some"
+        path.write_bytes(b"\n".join(words))
+    wire("BF.RESERVE", "words", 0.001, len(words), "NONSCALING")
+    result = run_sketchd("load", "words", path, "--url", server.url)
+    assert result.stdout.startswith(f"Loaded {len(words):,} items")
+    assert wire("BF.MEXISTS", "words", *words) == [1] * len(words)
+    assert sum(wire("BF.MEXISTS", "words", *[word + b"qz" for word in words[:20000]])) <= 40

@@ -1,0 +1,71 @@
+import re
+
+from click.testing import CliRunner
+
+from sketchd.cli import info
+
+
+def table(server, *arguments):
+    """Each row's cells by its key, and the last line."""
+    result = CliRunner().invoke(info.main, [*arguments, "-u", server.url], catch_exceptions=False)
+    assert result.exit_code == 0
+    *lines, summary = result.stdout.splitlines()
+    rows = [re.split(" {2,}", line) for line in lines[1:]]
+    return {row[0]: row[1:] for row in rows}, summary
+
+
+def test_a_healthy_sketch_of_each_type_has_a_row_and_no_flag(server, wire):
+    for command in (
+        "BF.RESERVE bloom 0.01 1000 NONSCALING",
+        "CBF.RESERVE counting_bloom 0.01 1000",
+        "CF.ADD cuckoo a",
+        "CMS.INITBYPROB count_min 0.01 0.01",
+        "CMS.INCRBY count_min a 1234",
+        "TOPK.RESERVE topk 5",
+        "TOPK.ADD topk a",
+        "PFADD hyperloglog a",
+        "TDIGEST.CREATE tdigest",
+        "TDIGEST.ADD tdigest 1",
+        "SET text value",
+    ):
+        wire(command)
+    wire("GUARD.COMMIT", "guard", wire("GUARD.BEGIN guard 0.01 1000"))
+    wire("BF.MADD", "bloom", *range(500))
+    rows, summary = table(server)
+    assert all(row[0] == key and len(row) == 6 for key, row in rows.items())
+    assert re.fullmatch(r"8 sketches in [\d.]+ kB; 0 in trouble\.", summary)
+    _, memory, items, fill, error, target = rows["bloom"]
+    assert (memory, items, fill, target) == ("1.5 kB", "500", "50%", "1%")
+    assert 0 < float(error.rstrip("%")) < 0.1
+    assert rows["count_min"][2] == "1,234"
+
+
+def test_trouble_is_named(server, wire):
+    wire("GUARD.BEGIN guard 0.01 1000")
+    wire("BF.RESERVE nearly 0.000001 100 NONSCALING")
+    wire("BF.MADD", "nearly", *range(95))
+    wire("CBF.RESERVE overfull 0.01 100")
+    wire("CBF.MADD", "overfull", *range(300))
+    wire("BF.MADD", "default", *range(2000))
+    rows, summary = table(server)
+    assert {key: row[-1] for key, row in rows.items()} == {
+        "default": "outgrown: 5 layers",
+        "guard": "untrusted: no rebuild has been committed yet",
+        "nearly": "nearly full",
+        "overfull": "full, error above target",
+    }
+    assert summary.endswith("4 in trouble.")
+
+
+def test_a_pattern_picks_among_many_keys(server, client):
+    with client.pipeline(transaction=False) as pipeline:
+        for number in range(2500):
+            pipeline.pfadd(f"day:{number}")
+        pipeline.execute()
+    assert len(table(server, "day:1*")[0]) == 1111
+    assert table(server, "week:*") == ({}, "No sketch matches week:*.")
+
+
+def test_a_key_cannot_drive_the_terminal(server, wire):
+    wire("PFADD", b"[red]\x1b[2J\n\xff")
+    assert list(table(server)[0]) == ["[red]\\x1b[2J\\n\\xff"]

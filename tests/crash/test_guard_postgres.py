@@ -1,0 +1,231 @@
+"""A guard in front of a real PostgreSQL."""
+
+import contextlib
+import itertools
+import os
+import random
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from sketchd.guard import Guard, GuardError
+from tests.support import (
+    COMPILED,
+    as_dict,
+    free_port,
+    run_sketchd,
+    unavailable,
+    wait_until,
+)
+
+GRACE = 1.0
+SLOW_TRANSACTION = 0.6
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    """The URL of a server of this module's own."""
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or unavailable("PostgreSQL")
+    programs, port = found[-1].parent, free_port()
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own is closed to other users
+        options = {"cwd": folder, "stdout": subprocess.DEVNULL}
+        if os.geteuid() == 0:  # it refuses to run as root
+            options["user"] = "nobody"
+            shutil.chown(folder, "nobody")
+        setup = ["-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        subprocess.run([programs / "initdb", *setup], check=True, **options)
+        serving = ["-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        with subprocess.Popen([programs / "postgres", *serving], **options) as server:
+            url = f"postgresql://test@127.0.0.1:{port}/postgres"
+            try:
+                wait_until(lambda: subprocess.call([programs / "pg_isready", "-qd", url]) == 0)
+                yield url
+            finally:
+                server.send_signal(signal.SIGINT)
+
+
+@pytest.fixture
+def database(postgres):
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        yield connection
+        connection.execute("DROP TABLE IF EXISTS t")
+
+
+def rebuilding(server, postgres, query="SELECT k FROM t", grace=0):
+    db = postgres.replace("postgresql:", "postgresql+psycopg:")
+    options = ["--url", server.url, "--db", db, "--query", query, "--grace", str(grace)]
+    return ["guard", "rebuild", "g", *options]
+
+
+@pytest.mark.parametrize(
+    ("kind", "key"),
+    [
+        ("bigint", -(2**63)),
+        ("numeric(30)", 10**25),
+        ("uuid", uuid.UUID(int=0xABCDEF)),
+        ("text", "zoë 100%"),
+        ("char(8)", "padded"),
+        ("bytea", b"\0\xff"),
+    ],
+)
+def test_a_column_becomes_the_bytes_that_an_application_sends(
+    server, client, postgres, database, kind, key
+):
+    database.execute(f"CREATE TABLE t (k {kind})")
+    database.execute("INSERT INTO t VALUES (%s), (NULL)", [key])
+    result = run_sketchd(*rebuilding(server, postgres, "SELECT k FROM t WHERE '%:x' <> '';"))
+    assert "from 1 key," in result.stdout and "1 NULL" in result.stdout, result.stderr
+    assert Guard(client, "g", timeout=60).check_many([key, "other"]) == [True, False]
+
+
+def test_a_query_that_fails_midway_is_never_committed(server, wire, postgres):
+    query = "SELECT n + 1 / (25000 - n) FROM generate_series(1, 30000) n"
+    result = run_sketchd(*rebuilding(server, postgres, query), "--capacity", 1000)
+    assert (result.returncode, result.stderr) == (1, "Error: the database said: division by zero\n")
+    assert wire("GUARD.CHECK g 29999") == [1]
+    assert not as_dict(wire("SKETCH.INFO g"))["rebuilding"]
+
+
+def test_a_flood_of_made_up_keys_stays_away_from_a_million_rows(server, client, postgres, database):
+    rows = 1_000_000 if COMPILED else 50_000
+    database.execute(f"CREATE TABLE t AS SELECT 2 * n AS k FROM generate_series(1, {rows}) n")
+    result = run_sketchd(*rebuilding(server, postgres))
+    assert f"from {rows:,} keys" in result.stdout, result.stderr
+    guard = Guard(client, "g", timeout=60)
+    assert all(guard.check_many(range(2, 2 * rows + 1, 2)))
+    flood = range(1, 2 * rows, 10)
+    reaching = list(itertools.compress(flood, guard.check_many(flood)))
+    assert len(reaching) <= len(flood) / 100
+    assert not database.execute(
+        "SELECT FROM t JOIN unnest(%s::int[]) k USING (k)", [reaching]
+    ).rowcount
+
+
+class Traffic:
+    """Writers, half of them slow, and a reader that keeps looking for a row that is denied."""
+
+    def __init__(self, server, postgres):
+        self.guard = Guard(server.client(), "g", timeout=60, retry_after=0.01)
+        self.postgres = postgres
+        self.numbers = itertools.count(1)
+        self.committed = []
+        self.slow_commits = 0
+        self.refused_adds = 0
+        self.stop = threading.Event()
+
+    def write(self, slow):
+        chance = random.Random(next(self.numbers))
+        with psycopg.connect(self.postgres) as connection:
+            while not self.stop.wait(0.01):
+                key = next(self.numbers)
+                connection.execute("INSERT INTO t VALUES (%s)", [key])
+                started = time.monotonic()
+                try:
+                    self.guard.add(key)
+                except GuardError:
+                    self.refused_adds += 1
+                    connection.rollback()
+                    continue
+                time.sleep(slow * chance.uniform(0.5, 1) * SLOW_TRANSACTION)
+                connection.commit()
+                # On a stalled machine a writer can outlast the grace, and no promise covers that.
+                if time.monotonic() - started < GRACE:
+                    self.committed.append(key)
+                    self.slow_commits += slow
+
+    def read(self):
+        while not self.stop.wait(0.02):
+            self.assert_none_denied(self.committed[-150:])
+
+    def assert_none_denied(self, keys):
+        answers = self.guard.check_many(keys)
+        assert [key for key, found in zip(keys, answers, strict=True) if not found] == []
+
+    def expect(self, trusted):
+        """Let more slow rows in. The trust must be as given, and every row must pass."""
+        goal = self.slow_commits + 2
+        wait_until(lambda: self.slow_commits >= goal)
+        assert all(self.guard.check_many([f"nobody{n}" for n in range(20)])) != trusted
+        self.assert_none_denied(list(self.committed))
+
+    @contextlib.contextmanager
+    def running(self):
+        with ThreadPoolExecutor(7) as pool:
+            tasks = [pool.submit(self.read)]
+            tasks += [pool.submit(self.write, slow) for slow in (0, 0, 1, 1, 1, 1)]
+            try:
+                yield self
+            finally:
+                self.stop.set()
+                for task in tasks:
+                    task.result()
+
+
+def test_no_committed_row_is_ever_denied(new_server, postgres, database):
+    server = new_server()
+    database.execute("CREATE TABLE t (k bigint PRIMARY KEY)")
+    traffic = Traffic(server, postgres)
+
+    def rebuild(midway=lambda: None):
+        """With a mishap halfway through the rows."""
+
+        def keys():
+            rows = [key for (key,) in database.execute("SELECT k FROM t")]
+            yield from rows[::2]
+            midway()
+            yield from rows[1::2]
+
+        Guard(server.client(), "g").rebuild(keys, capacity=100, grace=GRACE)
+
+    def rebuild_by_program():
+        result = run_sketchd(*rebuilding(server, postgres, grace=GRACE))
+        assert result.returncode == 0, result.stderr
+
+    def crash():
+        refused = traffic.refused_adds
+        server.kill()
+        wait_until(lambda: traffic.refused_adds > refused)
+        server.start()
+
+    def rename_away_and_back():
+        server.wire()("RENAME g away")
+        traffic.expect(trusted=False)
+        server.wire()("RENAME away g")
+
+    with traffic.running():
+        traffic.expect(trusted=False)
+        rebuild_by_program()
+        traffic.expect(trusted=True)
+
+        crash()
+        traffic.expect(trusted=True)
+
+        rebuild(midway=crash)  # the token and the next filter survive
+        traffic.expect(trusted=True)
+
+        with pytest.raises(GuardError, match="void"):
+            rebuild(midway=rebuild_by_program)
+        traffic.expect(trusted=True)
+
+        with pytest.raises(GuardError, match="void"):
+            rebuild(midway=rename_away_and_back)
+        traffic.expect(trusted=False)
+        crash()
+        traffic.expect(trusted=False)
+        rebuild()
+        traffic.expect(trusted=True)
+
+        with pytest.raises(GuardError, match="void"):
+            rebuild(midway=lambda: server.wire()("DEL g"))
+        traffic.expect(trusted=False)
+        rebuild_by_program()
+        traffic.expect(trusted=True)
