@@ -43,6 +43,8 @@ def _number(info: dict[str, Any], name: str) -> float | None:
 def _trouble(info: dict[str, Any]) -> str:
     if not info.get("trusted", True):
         return f"untrusted: {common.shown(info['reason'], 200)}"
+    if info.get("missing_bytes"):
+        return "incomplete: chunks are missing"
     current, target = _number(info, "current_error"), _number(info, "target_error")
     fill = _number(info, "fill") or 0
     troubles = []

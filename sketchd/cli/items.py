@@ -9,14 +9,15 @@ import csv
 import io
 import unicodedata
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from operator import itemgetter
 
 MAX_LINE = 1 << 20  # characters, in a line or a cell
 MAX_TITLE_ROWS = 100
 
 _READ_BYTES = 64 * 1024
-_BATCH_ROWS = 4096
+_BATCH_ITEMS = 4096
+_ROWS_AT_ONCE = 256  # more lists than this alive at a time keep waking the garbage collector
 _DELIMITERS = ",;\t|"
 _BOM = "\ufeff"
 
@@ -65,31 +66,27 @@ def lines(text: Iterator[str]) -> Iterator[list[bytes]]:
 def column(text: Iterator[str], wanted: str | int, delimiter: str | None) -> Iterator[list[bytes]]:
     """The cells below the header that `wanted` names, or with a number, that cell of every row."""
     csv.field_size_limit(MAX_LINE)
-    source = chain.from_iterable(io.StringIO(block, newline="") for block in text)
-    head = list(islice(source, MAX_TITLE_ROWS + 1))
-    if not "".join(head).strip():
-        if not any(line.strip() for line in source):
+    source = chain.from_iterable(map(_lines_of, text))
+    head: list[str] = []
+    while len(head) <= MAX_TITLE_ROWS and (block := next(text, "")):
+        head += _lines_of(block)
+    if not "".join(head).strip() and not any(line.strip() for line in source):
+        return
+    layout = _Layout(head[: MAX_TITLE_ROWS + 1], wanted, delimiter or _DELIMITERS)
+    for block in chain(["".join(head[layout.lines_read :])], text):
+        cells = layout.split(block)
+        if cells is None:  # from here on, a cell may go on into the next block
+            yield from layout.parse(chain(_lines_of(block), source))
             return
-        raise InputError(f"the first {MAX_TITLE_ROWS} lines are empty")
-    layout = _Layout(head, wanted, delimiter or _DELIMITERS)
-    reader = csv.reader(
-        chain(head[layout.skipped_lines :], source),
-        delimiter=layout.delimiter,
-        skipinitialspace=layout.spaced,
-        strict=True,
-    )
-    done = layout.skipped_rows
-    try:
-        while rows := list(islice(reader, _BATCH_ROWS)):
-            yield list(map(str.encode, layout.cells(rows, done)))
-            done += len(rows)
-    except csv.Error as error:
-        line = layout.skipped_lines + reader.line_num
-        raise InputError(f"a quote is unbalanced at or before line {line} ({error})") from None
+        yield cells
+
+
+def _lines_of(block: str) -> Iterator[str]:
+    return io.StringIO(block, newline="")
 
 
 class _Layout:
-    """Where the column is, judged from a CSV's first lines."""
+    """Where the column is, judged from a CSV's first lines, and how far the file has been read."""
 
     def __init__(self, head: list[str], wanted: str | int, delimiters: str) -> None:
         # Each is a row that could be the header: its delimiter, cells, number and last line.
@@ -105,7 +102,7 @@ class _Layout:
             raise _no_column(head, wanted, delimiters)
         # The earliest with several cells, since a row of data may hold the name too.
         best = min(candidates, key=lambda it: (_filled(it[1]) < 2, it[2], -len(it[1])))
-        self.delimiter, first, self.skipped_rows, self.skipped_lines = best
+        self.delimiter, first, self.rows_read, self.lines_read = best
         self.width = len(first)
         self.spaced = False  # as in "id, name"
         self.header: list[str] | None = None
@@ -113,7 +110,7 @@ class _Layout:
             if wanted > self.width:
                 raise _no_column(head, wanted, delimiters)
             self.place = wanted - 1
-            self.skipped_rows = self.skipped_lines = 0
+            self.rows_read = self.lines_read = 0
             return
         self.place, *others = _places(first, wanted)
         if others:
@@ -122,11 +119,43 @@ class _Layout:
             self.spaced = all(cell.startswith(" ") for cell in first[1:])
             self.header = [cell.lstrip(" ") for cell in first] if self.spaced else first
 
-    def cells(self, rows: list[list[str]], rows_before: int) -> Iterator[str]:
+    def split(self, block: str) -> list[bytes] | None:
+        """The column, faster than by `parse`, if each line is a full row with no quotes."""
+        if (
+            self.spaced
+            or '"' in block
+            or (self.header and self.delimiter.join(self.header) in block)
+        ):
+            return None
+        rows, delimiter = block.encode().splitlines(), self.delimiter.encode()
+        if set(map(bytes.count, rows, repeat(delimiter))) != {self.width - 1}:
+            return None
+        self.rows_read += len(rows)
+        self.lines_read += len(rows)
+        return delimiter.join(rows).split(delimiter)[self.place :: self.width]
+
+    def parse(self, source: Iterator[str]) -> Iterator[list[bytes]]:
+        reader = csv.reader(
+            source, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=True
+        )
+        batch: list[bytes] = []
+        try:
+            while rows := list(islice(reader, _ROWS_AT_ONCE)):
+                batch += map(str.encode, self._cells(rows))
+                self.rows_read += len(rows)
+                if len(batch) >= _BATCH_ITEMS:
+                    yield batch
+                    batch = []
+        except csv.Error as error:
+            line = self.lines_read + reader.line_num
+            raise InputError(f"a quote is unbalanced at or before line {line} ({error})") from None
+        yield batch
+
+    def _cells(self, rows: list[list[str]]) -> Iterator[str]:
         if set(map(len, rows)) == {self.width} and self.header not in rows:
             return map(itemgetter(self.place), rows)
         cells = []
-        for number, row in enumerate(rows, rows_before + 1):
+        for number, row in enumerate(rows, self.rows_read + 1):
             if _filled(row[self.width :]):
                 raise InputError(
                     f"row {number} has {len(row)} cells and the table has {self.width}: quote "

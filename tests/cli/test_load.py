@@ -1,5 +1,11 @@
+import csv
+import io
+from unittest import mock
+
 import pytest
 from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sketchd.cli import items, load
 from tests.support import as_dict, free_port, run_sketchd
@@ -136,6 +142,22 @@ def test_no_item_is_split_between_reads(loaded, monkeypatch, arguments):
     monkeypatch.setattr(items, "_READ_BYTES", 1)
     found = loaded(f"{BOM}café\r\n日本\r\n日本".encode(), *arguments)
     assert found == ({"日本": 2} if arguments else {"café": 1, "日本": 2})
+
+
+@given(
+    st.lists(st.tuples(*[st.text('a0é ,;"\r\n', max_size=3)] * 2), max_size=10),
+    st.sampled_from(",;\t"),
+    st.integers(0, 150),
+    st.integers(1, 200),
+)
+def test_a_column_comes_back_as_it_was_written(odd_rows, delimiter, plain_rows, read_bytes):
+    rows = [(str(number), f"0{number}") for number in range(plain_rows)] + odd_rows
+    written = io.StringIO()
+    csv.writer(written, delimiter=delimiter).writerows([("id", "name"), *rows])
+    with mock.patch.object(items, "_READ_BYTES", read_bytes):
+        text = items.blocks(io.BytesIO(written.getvalue().encode()), "utf-8", lambda count: None)
+        cells = [cell.decode() for batch in items.column(text, "name", None) for cell in batch]
+    assert cells == [name for _, name in rows]
 
 
 @pytest.mark.parametrize(
