@@ -1,6 +1,7 @@
 """The payloads and chunks recorded from Redis 8.8 with RedisBloom."""
 
 import json
+import math
 from base64 import b64decode
 
 import anycrc
@@ -62,7 +63,7 @@ def assert_answers_as_redis_did(ask, name, key):
     elif name == "tdigest":
         answers = ask("TDIGEST.QUANTILE", key, "0.01", "0.5", "0.99")
         for answer, expected in zip(answers, sample["quantiles_0.01_0.5_0.99"], strict=True):
-            assert abs(float(answer) - expected) < 25  # of the values 0 to 9999
+            assert math.isclose(float(answer), expected)
     else:
         assert ask("PFCOUNT", key) == sample["pfcount"]
         assert ask("GET", key) == b64decode(sample["get"])
