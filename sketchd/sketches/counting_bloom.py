@@ -144,7 +144,7 @@ def _describe(
     # Repeats take no room, so the fill comes from the distinct items that the counters imply.
     distinct = abs(log1p(-min(in_use, counters - 1) / counters)) * counters / hashes
     return {
-        "type": "counting-bloom",
+        "type": "counting_bloom",
         "memory": _memory(counters),
         "capacity": capacity,
         "items": items,

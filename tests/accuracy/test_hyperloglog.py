@@ -9,7 +9,7 @@ from tests.support import COMPILED
 @pytest.mark.parametrize("size", [50, 5000, 40_000])
 def test_the_standard_error_and_the_bounds_hold(size):
     counts = []
-    for seed in range(50 if COMPILED else 8):
+    for seed in range(min(400, (2_000_000 if COMPILED else 320_000) // size)):
         counter = HyperLogLog()
         counter.add_many([b"%d:%d" % (seed, number) for number in range(size)])
         counts.append(counter.count())

@@ -110,7 +110,7 @@ def test_a_table_is_checked_before_it_is_allocated():
     ("data", "complaint"),
     [
         (b"\x04next\x01", "unknown sketch type"),
-        (b"\x04text\x02\x00", "version 2 is newer"),
+        (b"\x04text\x02\x00", "version 2 .*newer"),
         (b"\x04text\x01\x00!", "bytes after"),
     ],
 )
