@@ -5,7 +5,7 @@ from sketchd.protocol.buffer cimport Buffer
 
 @cython.final
 cdef class Journal:
-    cdef readonly int64_t changes
+    cdef public int64_t changes
     cdef readonly bint pending
     cdef list _closed
     cdef Buffer _open

@@ -15,7 +15,7 @@ Batches: TypeAlias = list[tuple[int, bytes]]  # each is a time and the requests 
 
 class Journal:
     def __init__(self) -> None:
-        self.changes = 0  # ever journalled
+        self.changes = 0  # ever journalled, here or by a replica's primary
         self.pending = False
         self._closed: Batches = []
         self._open = Buffer()

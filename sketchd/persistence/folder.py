@@ -20,6 +20,7 @@ from sketchd.persistence.manifest import Manifest
 
 SNAPSHOT = "snapshot.skd"
 SNAPSHOT_DRAFT = "snapshot.tmp"
+SYNC_DRAFT = "sync-{}.tmp"  # a snapshot on its way to or from another server
 LOCK = "lock"
 
 _MANIFEST_DRAFT = "manifest.tmp"
@@ -90,10 +91,10 @@ class Folder:
         else:
             os.close(descriptor)
 
-    def create(self, name: str) -> int:
+    def create(self, name: str, access: int = os.O_WRONLY) -> int:
         """A new file, never one that a dead server's child may still be writing to."""
         self.discard(name)
-        return self.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        return self.open(name, access | os.O_CREAT | os.O_EXCL)
 
     def discard(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
@@ -107,6 +108,8 @@ class Folder:
         self.manifest = found
         self.update()
         self.discard(SNAPSHOT_DRAFT)
+        for draft in self.path.glob(SYNC_DRAFT.format("*")):
+            self.discard(draft.name)
         self._discard_unnamed_logs()
 
     def update(self, **changes: Any) -> None:
@@ -137,6 +140,15 @@ class Folder:
             self.close(descriptor)
             raise
         return descriptor
+
+    def rehome(self, draft: str, header: records.FileHeader) -> None:
+        """Give another server's snapshot a header of this folder's, and sync it."""
+        descriptor = self.open(draft, os.O_WRONLY)
+        try:
+            write_all(descriptor, records.file_header(records.SNAPSHOT_MAGIC, header))
+            os.fsync(descriptor)
+        finally:
+            self.close(descriptor)
 
     def install_snapshot(self, generation: int, draft: str = SNAPSHOT_DRAFT) -> None:
         """Put a synced draft in place, and retire the logs that it covers."""

@@ -4,6 +4,7 @@ It is one line of JSON, and a line with that one's CRC-32 in hex. It is only eve
 """
 
 import json
+import re
 import zlib
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -33,6 +34,10 @@ class Manifest:
     stopped_at: int = 0  # the last log's size at a clean stop
     doubt: str = ""  # why writes may be missing, until the guards have been told
     home: str = ""  # what sets the folder's own files apart from copies of them
+    history: str = ""  # the replication history that the data belongs to, if any
+    offset: int = -1  # its place in that history; known only after a clean stop
+    following: bool = False  # the data is a replica's, and no promotion has been logged
+    replicas: str = ""  # the servers that could take this one's place, as `host:port host:port`
 
     def encode(self) -> bytes:
         line = json.dumps({"version": FORMAT_VERSION, **asdict(self)}).encode()
@@ -54,6 +59,8 @@ def read(path: Path) -> Manifest:
             all(type(getattr(manifest, field.name)) is field.type for field in fields(Manifest))
             and len(bytes.fromhex(manifest.folder_id)) == 16
             and 1 <= manifest.first_log <= manifest.last_log + 1 < 2**63
+            and re.fullmatch(r"([0-9a-f]{40})?", manifest.history) is not None
+            and -1 <= manifest.offset < 2**63
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         sound = False

@@ -55,6 +55,13 @@ def frame(batches: list[tuple[int, bytes]]) -> bytes:
     return b"".join(pieces)
 
 
+def parse_record_header(stored: bytes) -> tuple[int, int, int] | None:
+    """The length, stamp and payload's checksum, or None if the header is damaged."""
+    if stored != _with_checksum(stored[:-4]):
+        return None
+    return _RECORD_FIELDS.unpack_from(stored)
+
+
 def end_record(stamp: int = 0) -> bytes:
     return frame([(stamp, b"")])
 

@@ -9,13 +9,15 @@ import os
 import signal
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 from sketchd import cpu
 from sketchd.engine.keyspace import MAX_DATABASES, Keyspace
 from sketchd.persistence import records
+from sketchd.persistence.errors import Damage
 from sketchd.persistence.folder import sync, write_all
-from sketchd.sketches.codec import Decoder, Encoder
+from sketchd.sketches.codec import DecodeError, Decoder, Encoder
 from sketchd.sketches.contract import Sketch
 
 _RECORD_BYTES = 256 * 1024  # a record ends with the key that takes it past this
@@ -87,6 +89,25 @@ def read_record(payload: cpu.Bytes, keyspace: Keyspace) -> None:
         key = source.blob("a key's length")
         deadline = source.uint("a deadline")
         database.set_deadline(database.put(key, source.sketch(Sketch)), deadline)
+
+
+def read_whole(path: Path, after_record: Callable[[], None]) -> Keyspace:
+    """Load a snapshot of any folder's. Raises FolderError unless every byte of it is sound."""
+    reader = records.RecordReader(path)
+    reader.header(records.SNAPSHOT_MAGIC)
+    keyspace = Keyspace()
+    try:
+        while (payload := reader.next()) is not None:
+            read_record(payload, keyspace)
+            after_record()
+        if not reader.ended or (reader.offset, reader.stamp) != (reader.size, keyspace.key_count()):
+            raise DecodeError("it is damaged or cut short")
+    except BaseException as error:
+        keyspace.release()
+        if isinstance(error, DecodeError):
+            raise Damage(reader.name, reader.offset, str(error)) from None
+        raise
+    return keyspace
 
 
 def fork_writer(descriptor: int, header: records.FileHeader, keyspace: Keyspace) -> int:

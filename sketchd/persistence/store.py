@@ -9,7 +9,6 @@ has replaced it.
 
 import errno
 
-from sketchd.engine.journal import Batches
 from sketchd.persistence import records
 from sketchd.persistence.folder import SNAPSHOT_DRAFT, Folder
 from sketchd.persistence.log import LogWriter
@@ -29,13 +28,13 @@ class Store:
         """How much a restart would replay."""
         return self._earlier_bytes + self.log.size
 
-    def append(self, batches: Batches, sync: bool) -> None:
-        """After an OSError the batches are kept, and go out first with the next call."""
+    def append(self, data: bytes, sync: bool) -> None:
+        """After an OSError the records are kept, and go out first with the next call."""
         if self.abandoned:
-            self.log.backlog += records.frame(batches)
+            self.log.backlog += data
             raise self.why_abandoned()
         try:
-            self.log.append(records.frame(batches))
+            self.log.append(data)
         except OSError as error:
             self.abandoned = error.errno not in (errno.ENOSPC, errno.EDQUOT)
             raise
@@ -96,6 +95,10 @@ class Store:
                 self.files.update(sealed_log=old.generation)
         finally:
             self.files.close(old.descriptor)
+
+    def abandon_for_draft(self) -> None:
+        """Memory now holds the data of the draft about to be installed, and not the logs'."""
+        self._replacing = self.abandoned = True
 
     def install(self, draft: str = SNAPSHOT_DRAFT) -> None:
         """Slow. Follow it with `resume`."""

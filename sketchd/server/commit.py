@@ -7,14 +7,16 @@ have seen one of them.
 import asyncio
 from collections.abc import Callable
 
-from sketchd.engine.journal import Batches, Journal
+from sketchd.engine.journal import Journal
+from sketchd.persistence import records
 from sketchd.server.outbox import Outbox
 
 
 class Committer:
-    def __init__(self, journal: Journal, log: Callable[[Batches], None]) -> None:
+    def __init__(self, journal: Journal, log: Callable[[bytes], None]) -> None:
         self.failing = False  # the log's owner sets this while it cannot take writes
-        self.followers: list[Callable[[Batches], None]] = []  # told of each turn's changes
+        self.logging = True  # … and clears this if there is no log
+        self.followers: list[Callable[[bytes], None]] = []  # given each turn's log records
         self._journal = journal
         self._log = log
         self._waiting: list[Outbox] = []
@@ -42,13 +44,19 @@ class Committer:
         self._scheduled = False
         if self._journal.pending:
             batches = self._journal.take()
-            self._log(batches)
-            for follower in self.followers:
-                follower(batches)
+            if self.logging or self.followers:
+                self.commit(records.frame(batches))
         waiting, self._waiting = self._waiting, []
         for outbox in waiting:
             outbox.waiting = False
             self._answer(outbox)
+
+    def commit(self, data: bytes) -> None:
+        """Log whole records that have been applied, and pass them on."""
+        if self.logging:
+            self._log(data)
+        for follower in self.followers:
+            follower(data)
 
     def _answer(self, outbox: Outbox) -> None:
         if self.failing and outbox.session.wrote:

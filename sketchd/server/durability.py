@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 
 from sketchd import cpu
 from sketchd.engine.guards import distrust_all
-from sketchd.engine.journal import Batches
-from sketchd.persistence import manifest
+from sketchd.persistence import manifest, records
 from sketchd.persistence.errors import Damage, FolderError
 from sketchd.persistence.folder import Folder
 from sketchd.persistence.recovery import Recovery, boot_id
@@ -42,6 +41,8 @@ class Durability:
         self.snapshots = Snapshots(self)
         self.failure = ""  # why the log cannot take writes
         self.save_on_stop: bool | None = None  # as SHUTDOWN asked
+        # The replication history and the place in it: as a clean stop left them, or is to.
+        self.position: tuple[str, int] | None = None
         self._path = Path(server.settings.dir)
         # One thread, so that syncs and changes to the folder happen in the order asked.
         self._disk = ThreadPoolExecutor(1, "disk")
@@ -87,16 +88,20 @@ class Durability:
         self.snapshots.start_counting(recovery.replayed)
         self._recovery = None
         self._loaded = True
+        self.server.committer.logging = self.server.settings.appendonly
         self.server.follow_settings(self._follow_policy)
         self.server.every(_TICK, self._tick)
 
-    def append(self, batches: Batches) -> None:
-        """Log a turn's changes."""
-        if self.server.settings.appendonly:
-            try:
-                self.store.append(batches, self._sync_each_turn)
-            except OSError as error:
-                self.fail(error)
+    def append(self, data: bytes) -> None:
+        """Log a turn's records."""
+        try:
+            self.store.append(data, self._sync_each_turn)
+        except OSError as error:
+            self.fail(error)
+
+    def is_sound(self) -> bool:
+        """Whether the log holds all that has been committed, and takes more."""
+        return not (self.failure or self.store.abandoned)
 
     def fail(self, error: OSError) -> None:
         """Refuse writes until `try_to_recover` finds that the log takes them again."""
@@ -108,7 +113,7 @@ class Durability:
         if self.failure and not self.store.abandoned:
             with contextlib.suppress(OSError):
                 self.server.committer.flush()  # a guard's loss of trust goes before any later write
-                self.store.append([], self._sync_each_turn)
+                self.store.append(b"", self._sync_each_turn)
                 if not self.store.abandoned:
                     log.warning("The log works again, and writes are accepted")
                     self._set_failure("")
@@ -137,7 +142,12 @@ class Durability:
             if save or settings.appendonly:
                 is_last = self.store.log.generation == self._files.manifest.last_log
                 size = self.store.log.size if is_last else 0
-                self._files.update(state=manifest.STOPPED, stopped_at=size)
+                history, offset = self._files.manifest.history, -1
+                if self.position and not self.store.log.backlog:
+                    history, offset = self.position
+                self._files.update(
+                    state=manifest.STOPPED, stopped_at=size, history=history, offset=offset
+                )
         except OSError as error:
             log.error("Could not save the data while stopping: %s", reason_of(error))
             return False
@@ -155,9 +165,15 @@ class Durability:
             log.warning("Writes may be missing, so no guard is trusted: %s", doubt)
             distrust_all(engine, cpu.unix_ms(), doubt)
             # Logged even with the log off, since the manifest is about to forget the doubt.
-            self.store.append(engine.journal.take(), sync=True)
+            self.store.append(records.frame(engine.journal.take()), sync=True)
+        elif recovery.manifest.offset >= 0:
+            self.position = recovery.manifest.history, recovery.manifest.offset
         self._files.update(
-            state=self._exposure(), boot_id=boot_id(), doubt="", sealed_log=writer.generation - 1
+            state=self._exposure(),
+            boot_id=boot_id(),
+            doubt="",
+            sealed_log=writer.generation - 1,
+            offset=-1,
         )
 
     def _exposure(self) -> str:
@@ -182,7 +198,7 @@ class Durability:
         if self._stopping:
             return
         writer = self.store.log
-        if self.store.abandoned:
+        if self.store.abandoned and not self.snapshots.adopting:
             self.fail(self.store.why_abandoned())
         self.try_to_recover()
         now = time.monotonic()

@@ -3,7 +3,6 @@
 import os
 import platform
 import resource
-import secrets
 import sys
 import time
 from collections import deque
@@ -166,17 +165,6 @@ class ServerInfo:
                     "avg_ttl": left // max(1, len(sample)),
                 }
         return fields
-
-
-def add_lone_primary(server: "Server") -> None:
-    """The replication section of a server that has neither replicas nor a primary."""
-    fields = {
-        "role": "master",
-        "connected_slaves": 0,
-        "master_replid": secrets.token_hex(20),
-        "master_repl_offset": 0,
-    }
-    server.info_sources["replication"].append(lambda: fields)
 
 
 def human_size(size: int) -> str:

@@ -11,5 +11,5 @@ cdef class Outbox:
     cdef readonly int64_t bytes_sent
     cdef object _write, _is_closing
 
-    @cython.locals(data=bytes)
     cpdef void send(self)
+    cpdef void write(self, bytes data)

@@ -21,13 +21,16 @@ class Outbox:
     def send(self) -> None:
         self.session.wrote = False
         if self.session.reply.size:
-            data = self.session.reply.take()
-            if not self._is_closing():
-                self.bytes_sent += len(data)
-                self._write(data)
+            self.write(self.session.reply.take())
         if self.closing and not self.closed:
             self.closed = True
             self.transport.close()
+
+    def write(self, data: bytes) -> None:
+        """Send bytes that need not wait for the log."""
+        if not self._is_closing():
+            self.bytes_sent += len(data)
+            self._write(data)
 
     def abort(self) -> None:
         """Drop the client and whatever it has not been sent."""

@@ -23,8 +23,9 @@ from sketchd.server.connection import Connection
 from sketchd.server.durability import Durability
 from sketchd.server.expiry import Expiry
 from sketchd.server.gate import Gate
-from sketchd.server.info import BUILD, ServerInfo, add_lone_primary, human_size
+from sketchd.server.info import BUILD, ServerInfo, human_size
 from sketchd.server.listeners import Listeners
+from sketchd.server.replication.role import Replication
 from sketchd.server.settings import Settings
 from sketchd.server.statistics import Statistics
 from sketchd.server.tracing import Tracer
@@ -57,10 +58,10 @@ class Server:
         self.channels = Channels()
         self.gate = Gate(self)
         self.info = ServerInfo(self)
-        add_lone_primary(self)
         self.durability = Durability(self)
         self.committer = Committer(self.engine.journal, self.durability.append)
         self.expiry = Expiry(self)
+        self.replication = Replication(self)
         self.listeners = Listeners(self)
 
     def follow_settings(self, follower: Callable[[], None]) -> None:
@@ -101,6 +102,7 @@ class Server:
         finally:
             self.listeners.close()
         self.committer.flush()
+        self.replication.stop()
         for client in list(self.clients.values()):
             client.close_after_replies()
             client.deliver()
@@ -115,6 +117,7 @@ class Server:
         await asyncio.wait([stopped, loaded], return_when=asyncio.FIRST_COMPLETED)
         if loaded.done():
             loaded.result()
+            self.replication.start()
             self.engine.loading = False
             log.info("Ready to accept connections on %s", ", ".join(self.listeners.places))
             await stopped

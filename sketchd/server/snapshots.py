@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from sketchd.persistence import snapshot
+from sketchd.persistence import records, snapshot
 from sketchd.persistence.folder import SNAPSHOT, SNAPSHOT_DRAFT
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Snapshots:
         self._last_seconds = -1
         self._count = 0
         self.last_save = time.time()
+        self.adopting = False  # the log is abandoned only while a primary's snapshot goes in
 
     def start_counting(self, unsaved_changes: int) -> None:
         self._changes_saved = -unsaved_changes
@@ -65,6 +66,19 @@ class Snapshots:
             self._started_at = time.monotonic()
             listeners, self._listeners = self._listeners, []
             self._task = self._server.loop.create_task(self._take(listeners))
+
+    async def adopt(self, draft: str, swap: Callable[[], bool]) -> None:
+        """Make a primary's snapshot this folder's data. A crash leaves all the old or all the new.
+
+        `swap` puts the draft's data in memory, or gives False if it is no longer wanted.
+        """
+        while self._task is not None:
+            await asyncio.wait([self._task])
+        self._started_at = time.monotonic()
+        # A task of its own, since the steps must not be left half done if the caller is cancelled.
+        task = self._task = self._server.loop.create_task(self._adopt(draft, swap))
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        await asyncio.shield(task)
 
     def cancel(self) -> None:
         self._requested = False
@@ -153,11 +167,7 @@ class Snapshots:
     async def _write_and_install(self) -> None:
         durability = self._durability
         store = durability.store
-        if store.abandoned:
-            await durability.on_disk_thread(self._note_doubt)
-        self._server.committer.flush()
-        if store.needs_new_log():
-            await durability.on_disk_thread(store.prepare_log)
+        await self._prepare_log()
         draft = store.files.create(SNAPSHOT_DRAFT)
         try:
             try:
@@ -168,7 +178,48 @@ class Snapshots:
         except OSError:
             await durability.on_disk_thread(lambda: store.files.discard(SNAPSHOT_DRAFT))
             raise
-        self._changes_saved = changes
+        await self._resume(changes)
+
+    async def _adopt(self, draft: str, swap: Callable[[], bool]) -> None:
+        durability = self._durability
+        store = durability.store
+        try:
+            await self._prepare_log()
+            header = self._switch_log()
+            await durability.on_disk_thread(store.seal_old_log)
+            await durability.on_disk_thread(lambda: store.files.rehome(draft, header))
+            if swap():
+                # If installing fails, a snapshot of memory mends the folder, as for any lost log.
+                self.adopting = True
+                store.abandon_for_draft()
+                changes = self._server.engine.journal.changes
+                await durability.on_disk_thread(lambda: store.install(draft))
+                self.last_save = time.time()
+                await self._resume(changes)
+        finally:
+            self.adopting = False
+            self._task = None
+
+    async def _prepare_log(self) -> None:
+        durability = self._durability
+        if durability.store.abandoned:
+            await durability.on_disk_thread(self._note_doubt)
+        self._server.committer.flush()
+        if durability.store.needs_new_log():
+            await durability.on_disk_thread(durability.store.prepare_log)
+
+    def _switch_log(self) -> records.FileHeader:
+        self._server.committer.flush()
+        try:
+            return self._durability.store.switch_log(self._durability.syncs_each_turn())
+        except OSError as error:
+            self._durability.fail(error)
+            raise
+
+    async def _resume(self, changes_saved: int) -> None:
+        durability = self._durability
+        store = durability.store
+        self._changes_saved = changes_saved
         store.resume()
         if store.files.manifest.doubt and not store.abandoned:
             await durability.on_disk_thread(lambda: store.files.update(doubt=""))
@@ -178,13 +229,8 @@ class Snapshots:
         """Give the journal's count of changes that the draft holds."""
         durability = self._durability
         store = durability.store
-        # From the flush to the fork nothing else may run: the snapshot ends where the log begins.
-        self._server.committer.flush()
-        try:
-            header = store.switch_log(durability.syncs_each_turn())
-        except OSError as error:
-            durability.fail(error)
-            raise
+        # From the switch to the fork nothing else may run: the snapshot ends where the log begins.
+        header = self._switch_log()
         changes = self._server.engine.journal.changes
         try:
             self._child = snapshot.fork_writer(draft, header, self._server.engine.keyspace)

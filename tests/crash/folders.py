@@ -1,6 +1,6 @@
 """Data folders written and read in this process, and checks on running servers."""
 
-from sketchd.persistence import manifest, snapshot
+from sketchd.persistence import manifest, records, snapshot
 from sketchd.persistence.folder import SNAPSHOT_DRAFT, Folder
 from sketchd.persistence.recovery import Recovery, boot_id
 from sketchd.persistence.store import Store
@@ -28,7 +28,7 @@ class Recorder:
     def flush(self):
         batches = self.driver.engine.journal.take()
         self.driver.batches += batches
-        self.store.append(batches, sync=False)
+        self.store.append(records.frame(batches), sync=False)
 
     def contents(self):
         return contents(self.driver.engine)

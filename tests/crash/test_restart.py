@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import pytest
 
-from sketchd.persistence import manifest
+from sketchd.persistence import manifest, records
 from sketchd.persistence.folder import SNAPSHOT
 from tests.crash.folders import (
     Recorder,
@@ -295,7 +295,7 @@ def test_clients_get_loading_until_the_data_is_whole(new_server):
     record("CMS.INITBYDIM c 10 100")
     increment = pack("CMS.INCRBY", "c", *["item", 1] * 1000)
     count = 2000 if COMPILED else 10
-    record.store.append([(1, increment)] * count, sync=False)
+    record.store.append(records.frame([(1, increment)] * count), sync=False)
     record.close()
     server.start(wait=False)
     wait_until(lambda: "build" in server.log())

@@ -1,0 +1,150 @@
+"""Commands that set or show a server's role, wait for replicas, or pass between the two."""
+
+from sketchd.commands import parse
+from sketchd.commands.arguments import Arg
+from sketchd.commands.call import Call
+from sketchd.commands.declare import Family
+from sketchd.commands.errors import CommandError, wrong_arity
+from sketchd.engine.transactions import session_of
+from sketchd.server.admin.context import client_of, server_of
+from sketchd.server.replication import report, stream
+from sketchd.server.replication.replicas import Replica
+from sketchd.server.setting_kinds import Address
+
+command = Family("server")
+connection_command = Family("connection")
+
+_PRIMARY = Arg("host"), Arg("port")
+
+
+def _address(host: bytes, port: bytes) -> tuple[str, int] | None:
+    try:
+        return Address().read([word[:256].decode("latin-1") for word in (host, port)])
+    except ValueError:
+        raise CommandError("ERR Invalid host or port") from None
+
+
+@command("SLAVEOF", "The older name of REPLICAOF.", *_PRIMARY, admin=True)
+@command("REPLICAOF", "Follow a primary, or with NO ONE become one.", *_PRIMARY, admin=True)
+def replicaof(call: Call) -> None:
+    """A replica is read-only, and its data is replaced by the primary's. `CONFIG REWRITE` keeps the
+    role across a restart.
+
+    On a primary whose replicas have all gone, `NO ONE` makes it forget that it had any, unless a
+    guard is still waiting for them.
+    """
+    server = server_of(call)
+    primary = _address(call.args[1], call.args[2])
+    if primary is None and server.replication.link is None:
+        server.replication.forget_replicas()
+    elif primary is None:
+        server.replication.promote()
+    elif primary == server.settings.replicaof:
+        call.reply.simple("OK Already connected to specified master")
+        return
+    elif client_of(call).kind == "replica":
+        raise CommandError("ERR Command is not valid when client is a replica.")
+    else:
+        server.replication.follow(*primary)
+    call.reply.ok()
+
+
+@command("ROLE", "Say whether this is a primary or a replica.", admin=True, while_loading=True)
+def role(call: Call) -> None:
+    """A primary gives `master`, its offset, and each replica's address and offset. A replica gives
+    `slave`, its primary's address, the state of the link, and its offset."""
+    call.reply.value(report.role(server_of(call).replication))
+
+
+@connection_command(
+    "WAIT",
+    "Block until some replicas have logged every write so far, and give their number.",
+    Arg("numreplicas", "integer"),
+    Arg("timeout", "integer"),
+)
+def wait(call: Call) -> None:
+    """`timeout` is in milliseconds, and 0 is for ever. When it runs out the reply is the number
+    reached, so compare it with the number asked for. Inside `MULTI` it replies at once.
+    """
+    client = client_of(call)
+    replication = client.server.replication
+    if replication.link is not None or client.kind == "replica":
+        raise CommandError("ERR WAIT cannot be used with replica instances.")
+    wanted = parse.integer(call.args[1])
+    milliseconds = parse.integer(call.args[2], "ERR timeout is not an integer or out of range")
+    if milliseconds < 0:
+        raise CommandError("ERR timeout is negative")
+    running = session_of(call).command
+    count = replication.waits.count_now()
+    if count >= wanted or (running is not None and running.name == "exec"):
+        call.reply.integer(count)
+    else:
+        replication.waits.block(client, wanted, milliseconds)
+
+
+@command(
+    "REPL SYNC",
+    "Turn this connection into a replica's link.",
+    Arg("version", "integer"),
+    Arg("history"),
+    Arg("offset", "integer"),
+    Arg("port", "integer"),
+    Arg("host", optional=True),
+    admin=True,
+    no_multi=True,
+)
+def repl_sync(call: Call) -> None:
+    """The `REPL` commands are for replicas to send, and `masteruser` needs `+repl`. They give all
+    the data, whatever keys the user is limited to."""
+    client = client_of(call)
+    if len(call.args) > 7:
+        raise wrong_arity("repl|sync")
+    version, history, offset, port = call.args[2:6]
+    if parse.integer(version) != stream.VERSION:
+        raise CommandError(f"ERR this server speaks version {stream.VERSION} of replication")
+    if not stream.HISTORY_ID.fullmatch(history):
+        raise CommandError("ERR a history id is 40 hexadecimal digits")
+    position = history.decode(), parse.integer_in(offset, -1, parse.INT64_MAX)
+    address = _address(call.args[6] if call.args[6:] else client.host.encode(), port)
+    if address is None or client.kind != "normal" or client.monitoring:
+        raise CommandError("ERR this connection cannot become a replica's link")
+    client.server.replication.attach(Replica(client, *address), *position)
+    call.reply.ok()
+
+
+def _replica_of(call: Call) -> Replica:
+    client = client_of(call)
+    replica = client.server.replication.replicas.attached.get(client.id)
+    if replica is None:
+        raise CommandError("ERR this connection is not a replica's link")
+    return replica
+
+
+@command(
+    "REPL ACK",
+    "Say how far a replica has logged. There is no reply.",
+    Arg("offset", "integer"),
+    admin=True,
+    no_multi=True,
+)
+def repl_ack(call: Call) -> None:
+    replica, replication = _replica_of(call), server_of(call).replication
+    offset = parse.integer_in(call.args[2], -1, parse.INT64_MAX)
+    if offset > replication.feed.offset or (offset >= 0 and replica.state != "online"):
+        replica.drop("it acknowledged what it was never sent")
+    else:
+        replication.replicas.acknowledge(replica, offset)
+        replication.waits.check()
+
+
+@command(
+    "REPL PROMOTED",
+    "Say that a replica has become a primary. There is no reply.",
+    admin=True,
+    no_multi=True,
+)
+def repl_promoted(call: Call) -> None:
+    replica, replication = _replica_of(call), server_of(call).replication
+    replica.drop("it has been promoted")
+    replication.trust.replica_promoted()
+    replication.refresh()
