@@ -263,6 +263,18 @@ def test_an_add_waits_for_replicas_on_its_own_connection(flavour, scripted):
         guard.add("b")
 
 
+def test_a_real_replica_confirms_adds_until_it_is_gone(flavour, new_server):
+    primary = new_server()
+    replica = new_server("--replicaof", "127.0.0.1", primary.port)
+    guard = flavour.guard(primary.port, replicas=1, replica_timeout=PATIENT)
+    guard.rebuild([], **EXACT)
+    guard.add("a")
+    assert replica.wire()("BF.CARD g") == 1
+    replica.kill()
+    with pytest.raises(GuardError, match="0 of 1 replicas"):
+        flavour.guard(primary.port, replicas=1, replica_timeout=0.01).add("b")
+
+
 def test_a_sentinels_client_works_and_keeps_the_short_timeout(flavour, new_server, tmp_path):
     primary = new_server()
     conf = tmp_path / "sentinel.conf"
