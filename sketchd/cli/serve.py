@@ -27,6 +27,15 @@ _LEVELS = {
 }
 
 
+class _LogFile(logging.handlers.WatchedFileHandler):
+    def emit(self, record: logging.LogRecord) -> None:
+        """A rotated file that cannot be reopened must not raise in the code that logs."""
+        try:
+            super().emit(record)
+        except OSError:
+            self.handleError(record)
+
+
 def main(arguments: list[str]) -> None:
     if "--help" in arguments or arguments == ["-h"]:
         print(_help())
@@ -44,7 +53,7 @@ def main(arguments: list[str]) -> None:
 async def _serve(settings: Settings, conf_path: Path | None) -> bool:
     try:
         handler = (
-            logging.handlers.WatchedFileHandler(settings.logfile, errors="backslashreplace")
+            _LogFile(settings.logfile, errors="backslashreplace")
             if settings.logfile
             else logging.StreamHandler(sys.stdout)
         )

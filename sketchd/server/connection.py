@@ -71,7 +71,7 @@ class Connection:
         transport.set_write_buffer_limits(_PAUSE_BYTES)
         peer, own = transport.get_extra_info("peername"), transport.get_extra_info("sockname")
         self.host = peer[0] if isinstance(peer, tuple) else ""  # empty on a Unix socket
-        if isinstance(own, tuple) and not self.host:  # it was reset before it could be accepted
+        if not (self.host or isinstance(own, str)):  # it was reset before it could be accepted
             self.address = self.local_address = ""
             self.outbox.abort()
             return

@@ -42,6 +42,7 @@ def test_past_maxmemory_nothing_is_allocated_but_adds_go_on(new_server):
         "BF.ADD new x",
         "BF.MADD full c d e",
         "CBF.RESERVE new 0.01 100",
+        "CF.RESERVE new 100",
         "CMS.INITBYDIM new 10 2",
         "TOPK.RESERVE new 10",
         "TDIGEST.CREATE new",

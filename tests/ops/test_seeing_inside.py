@@ -151,6 +151,7 @@ def test_metrics_show_traffic_sketches_and_guards(server, wire):
     assert error == float(info[b"current_error"])
     assert samples["sketchd_guard_trusted", "0", "g", "guard"] == 0
     assert samples["sketchd_guards_untrusted",] == 1
+    assert samples["sketchd_log_ok",] == samples["sketchd_snapshot_ok",] == 1
     assert samples["sketchd_guard_lookups_total", "untrusted"] == 2
 
 
@@ -164,6 +165,14 @@ def test_promtool_accepts_the_metrics_whatever_the_keys(server, wire):
     check = [program("promtool"), "check", "metrics"]
     result = subprocess.run(check, input=text, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_the_operations_page_names_every_metric(server, wire):
+    wire("GUARD.BEGIN g 0.01 100")
+    page = (ROOT / "docs" / "operations.md").read_text()
+    names = re.findall(r"^# TYPE sketchd_(\w+)", fetch(server.metrics_port)[1], re.MULTILINE)
+    assert [name for name in names if f"`{name}`" not in page] == []
+    assert set(re.findall(r"sketchd_(\w+)", ALERTS.read_text())) - {*names} == {"primary_link_up"}
 
 
 def test_the_alerts_fire_when_they_should():

@@ -1,3 +1,4 @@
+import signal
 import stat
 
 import hypothesis
@@ -9,7 +10,7 @@ from sketchd.server.conf import read_settings
 from sketchd.server.errors import StartError
 from sketchd.server.rewrite import rewrite_conf
 from sketchd.server.settings import Settings
-from tests.support import as_dict, run_sketchd
+from tests.support import as_dict, run_sketchd, wait_until
 
 
 def test_flags_beat_the_environment_which_beats_the_file(tmp_path):
@@ -48,6 +49,20 @@ def test_a_bad_setting_or_a_taken_port_gets_one_line(server, tmp_path):
     ]:
         result = run_sketchd("--dir", tmp_path, *flags)
         assert (result.returncode, result.stderr) == (1, f"sketchd: {line}\n")
+
+
+def test_the_logfile_follows_rotation_and_its_loss_stops_nothing(new_server, tmp_path):
+    path = tmp_path / "logs" / "log"
+    path.parent.mkdir()
+    server = new_server("--logfile", path, start=False).start(wait=False)
+    wait_until(lambda: path.exists() and "Ready" in path.read_text())
+    path.rename(tmp_path / "old")
+    server.process.send_signal(signal.SIGHUP)
+    assert server.wire()("SAVE") == b"OK"
+    assert "Snapshot" in path.read_text()
+    path.parent.rename(tmp_path / "gone")
+    assert server.wire()("SAVE") == b"OK"
+    assert server.stop() == 0
 
 
 def test_config_set_changes_all_or_nothing(new_server):

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 command = Family("server")
 
-MAX_PATTERNS = 1024
+MAX_PATTERNS = 256
 MAX_VALUE_BYTES = 16 * 1024  # a longer password could not be sent before AUTH
 
 
