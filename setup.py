@@ -14,7 +14,7 @@ extensions = cythonize(
             ".".join(declarations.with_suffix("").parts),
             [str(declarations.with_suffix(".py"))],
             # Fused multiply-add would make stored floats differ between machines.
-            extra_compile_args=["-O2", "-g0", "-ffp-contract=off", "-Wno-array-bounds"],
+            extra_compile_args=["-O2", "-g0", "-ffp-contract=off", "-fno-plt", "-w"],
         )
         for declarations in sorted(Path("sketchd").glob("*/*.pxd"))
     ],

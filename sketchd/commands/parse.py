@@ -1,14 +1,11 @@
 """Reads arguments. Python's int() and float() also take `1_000` and spaces; Redis does not."""
 
-import re
-
 from sketchd import cpu
 from sketchd.commands.errors import NOT_AN_INTEGER, CommandError
 
 INT64_MAX = 2**63 - 1
 
 _LONGEST_NUMBER = 5000
-_REAL = re.compile(rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|inf|infinity)", re.IGNORECASE)
 
 
 def integer(raw: bytes, error: str = NOT_AN_INTEGER) -> int:
@@ -40,9 +37,17 @@ def integer_in(raw: bytes, low: int, high: int, error: str = NOT_AN_INTEGER) -> 
 
 def real(raw: bytes, error: str = "ERR value is not a valid float") -> float:
     """A decimal or an infinity; never NaN."""
-    if len(raw) > _LONGEST_NUMBER or not _REAL.fullmatch(raw):
+    data = cpu.view(raw)
+    if len(raw) > _LONGEST_NUMBER:
         raise CommandError(error)
-    return float(raw)
+    for at in range(len(raw)):
+        # Of what float() takes, this rules out spaces, underscores and the "a" of NaN.
+        if data[at] <= ord(" ") or data[at] == ord("_") or data[at] | 0x20 == ord("a"):
+            raise CommandError(error)
+    try:
+        return float(raw)
+    except ValueError:
+        raise CommandError(error) from None
 
 
 def options(
