@@ -7,6 +7,7 @@ from sketchd.commands.declare import Family
 from sketchd.commands.errors import CommandError, wrong_arity
 from sketchd.engine.transactions import session_of
 from sketchd.server.admin.context import client_of, server_of
+from sketchd.server.replication import history as ids
 from sketchd.server.replication import report, stream
 from sketchd.server.replication.replicas import Replica
 from sketchd.server.setting_kinds import Address
@@ -102,7 +103,7 @@ def repl_sync(call: Call) -> None:
     version, history, offset, port = call.args[2:6]
     if parse.integer(version) != stream.VERSION:
         raise CommandError(f"ERR this server speaks version {stream.VERSION} of replication")
-    if not stream.HISTORY_ID.fullmatch(history):
+    if not ids.PATTERN.fullmatch(history):
         raise CommandError("ERR a history id is 40 hexadecimal digits")
     position = history.decode(), parse.integer_in(offset, -1, parse.INT64_MAX)
     address = _address(call.args[6] if call.args[6:] else client.host.encode(), port)

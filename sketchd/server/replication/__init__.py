@@ -2,6 +2,7 @@
 
 role      primary or replica, the changes between them, and what the manifest keeps of it
 stream    what a primary sends: the log's own records, and messages in the same framing
+history   the ids that say whether two servers' offsets can be compared
 feed      this server's history, its offset in it, and the backlog of recent records
 replicas  the primary's end: who is attached, and how far each has got
 transfer  brings an attached replica up to date, from the backlog or with a snapshot

@@ -1,26 +1,17 @@
-"""This server's history, its offset in that history, and the backlog of recent records.
+"""This server's history, its offset in that history, and the backlog of recent records."""
 
-Two servers with one history id and one offset hold the same bytes. The first half of an id names a
-reign, and changes when a server is promoted. The second half changes when a primary restarts.
-"""
-
-import secrets
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from sketchd.server.replication import history as ids
+
 if TYPE_CHECKING:
     from sketchd.server.server import Server
-
-NO_HISTORY = "0" * 40
 
 # A socket write and its acknowledgement cost as much as dozens of adds, so a busy server sends at
 # most this often, unless a client is waiting.
 _SEND_PERIOD = 0.002
-
-
-def reign_of(history: str) -> str:
-    return history[:20]
 
 
 class Feed:
@@ -28,9 +19,9 @@ class Feed:
 
     def __init__(self, server: "Server", send: Callable[[bytes], None]) -> None:
         self.active = False
-        self.history = secrets.token_hex(20)
+        self.history = ids.first()
         self.offset = 0
-        self.previous = NO_HISTORY  # the history that this one grew out of
+        self.previous = ids.NONE  # the history that this one grew out of
         self.previous_end = -1  # the last offset that they share
         self.backlog_bytes = 0
         self._server = server
@@ -53,17 +44,17 @@ class Feed:
 
     def restart_at(self, history: str, offset: int) -> None:
         self.history, self.offset = history, offset
-        self.previous, self.previous_end = NO_HISTORY, -1
+        self.previous, self.previous_end = ids.NONE, -1
         self._backlog.clear()
         self._unsent.clear()
         self.backlog_bytes = 0
         self.activate()
 
-    def branch(self, history: str = "", reign: str = "") -> None:
-        """Go on from here under another id. What is not given of it is random."""
+    def branch(self, history: str) -> None:
+        """Go on from here under another id."""
         if self.active:
             self.previous, self.previous_end = self.history, self.offset
-        self.history = history or (reign or secrets.token_hex(10)) + secrets.token_hex(10)
+        self.history = history
 
     def flush(self) -> None:
         """Send all that has been committed."""

@@ -1,6 +1,7 @@
 """The replica's end of replication: connects, applies, logs, and then acknowledges."""
 
 import asyncio
+import contextlib
 import logging
 import os
 import ssl
@@ -18,7 +19,6 @@ from sketchd.server import tls
 from sketchd.server.connection import format_address
 from sketchd.server.errors import StartError
 from sketchd.server.replication import stream
-from sketchd.server.replication.feed import NO_HISTORY
 from sketchd.server.replication.incoming import IncomingSnapshot
 from sketchd.server.replication.stream import LinkError, Message, Run, Status
 from sketchd.server.settings import Settings
@@ -54,6 +54,7 @@ class Link:
         self._feed = replication.feed
         self._writer: asyncio.StreamWriter | None = None  # once the primary has accepted it
         self._listening: tuple[asyncio.StreamReader, float] | None = None  # and since when
+        self._promoted = False
         self._retry_delay = _FIRST_RETRY
         self._longest_retry = _LONGEST_RETRY
         self._task = self._server.loop.create_task(self._keep_following())
@@ -63,6 +64,7 @@ class Link:
 
     def close(self, promoted: bool = False) -> None:
         """Nothing more is applied after this."""
+        self._promoted = promoted
         if promoted:
             self._tell("REPL", "PROMOTED")
         self._task.cancel()
@@ -122,12 +124,13 @@ class Link:
                 await self._introduce(reader, writer)
             self._writer = writer
             self.state, self.status = "sync", Status.CATCHING_UP
-            self._replayer = Replayer(self._server.engine)
             await self._receive(reader)
         finally:
             self._writer = None
-            writer.close()
             self._close_incoming()
+            with contextlib.closing(writer):
+                if self._promoted:
+                    await _let_it_hang_up(reader)
 
     async def _introduce(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         settings = self._server.settings
@@ -139,11 +142,8 @@ class Link:
         ports = [settings.port, settings.tls_port]
         if settings.tls_replication:
             ports.reverse()
-        words: list[bytes | str | int] = ["REPL", "SYNC", stream.VERSION]
-        if self._feed.active:
-            words += [self._feed.history, self._feed.offset]
-        else:
-            words += [self._replication.manifest().history or NO_HISTORY, -1]
+        words: list[bytes | str | int] = ["REPL", "SYNC", stream.VERSION, self._feed.history]
+        words.append(self._feed.offset if self._feed.active else -1)
         words.append(settings.replica_announce_port or ports[0] or ports[1])
         if settings.replica_announce_ip:
             words.append(os.fsencode(settings.replica_announce_ip))
@@ -151,7 +151,7 @@ class Link:
             raise LinkError(f"it replied {refusal}")
 
     async def _receive(self, reader: asyncio.StreamReader) -> None:
-        parser = stream.Parser()
+        parser, replayer = stream.Parser(), Replayer(self._server.engine)
         while True:
             self._listening = reader, time.monotonic()
             try:
@@ -163,7 +163,7 @@ class Link:
             self.heard_at = time.monotonic()
             for item in parser.feed(data):
                 if isinstance(item, Run):
-                    self._apply(item)
+                    self._apply(item, replayer)
                 else:
                     await self._obey(item)
             if self.is_up():
@@ -171,14 +171,14 @@ class Link:
             if len(data) == _TURN_BYTES:  # more is at hand, so reading would not give way
                 await asyncio.sleep(0)
 
-    def _apply(self, run: Run) -> None:
+    def _apply(self, run: Run, replayer: Replayer) -> None:
         if not self.is_up():
             raise LinkError("it sent records before saying where they begin")
         self._check_log()
-        before = self._replayer.requests
+        before = replayer.requests
         try:
             for stamp, batches in groupby(run.batches, itemgetter(0)):
-                self._replayer.apply(stamp, b"".join([requests for _, requests in batches]))
+                replayer.apply(stamp, b"".join([requests for _, requests in batches]))
         except (ReplayError, MemoryError) as error:
             # Memory may hold part of the run, and so match neither the log nor any offset.
             self.status = Status.CATCHING_UP
@@ -186,7 +186,7 @@ class Link:
             self._feed.deactivate()
             self._server.durability.store.abandoned = True
             raise LinkError(f"a write cannot be applied: {reason_of(error)}") from None
-        self._server.engine.journal.changes += self._replayer.requests - before
+        self._server.engine.journal.changes += replayer.requests - before
         self._server.committer.commit(run.data)
         self._check_log()
 
@@ -251,6 +251,14 @@ async def _ask(
     except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
         raise LinkError("it gave no reply; check tls-replication and the port") from None
     return "" if line == b"+OK\r\n" else printable(line.lstrip(b"-").strip(), 200).strip() or "?"
+
+
+async def _let_it_hang_up(reader: asyncio.StreamReader) -> None:
+    """Closing on unread records resets the connection, and our last words might go unread."""
+    with contextlib.suppress(OSError):
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            while await reader.read(_TURN_BYTES):
+                pass
 
 
 def _tls_context(settings: Settings) -> ssl.SSLContext:

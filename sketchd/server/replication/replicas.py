@@ -92,14 +92,13 @@ class Replicas:
             self.send_status(replica)
 
     def count_at(self, offset: int) -> int:
-        return sum([replica.acknowledged >= offset for replica in self.attached.values()])
+        """By address, since a replica that has reconnected may have left a dead link behind."""
+        return len({each.address for each in self.attached.values() if each.acknowledged >= offset})
 
     def count_keeping_up(self) -> int:
         lag = self._server.settings.min_replicas_max_lag
-        return sum(
-            replica.is_in_step() and int(replica.silence()) <= lag
-            for replica in self.attached.values()
-        )
+        in_step = [each for each in self.attached.values() if each.is_in_step()]
+        return len({each.address for each in in_step if int(each.silence()) <= lag})
 
     def set_doubt(self, in_doubt: bool) -> None:
         """Pass on whether this server can vouch for its data."""

@@ -8,9 +8,9 @@ import logging
 from typing import TYPE_CHECKING
 
 from sketchd.commands.errors import CommandError
-from sketchd.persistence.manifest import Manifest
+from sketchd.server.replication import history as ids
 from sketchd.server.replication import report
-from sketchd.server.replication.feed import Feed, reign_of
+from sketchd.server.replication.feed import Feed
 from sketchd.server.replication.link import Link
 from sketchd.server.replication.replicas import MAX_REPLICAS, Replica, Replicas
 from sketchd.server.replication.transfer import Transfers
@@ -47,18 +47,19 @@ class Replication:
 
     def start(self) -> None:
         """Once the data is loaded, and before any of it is served."""
-        stored = self.manifest()
+        stored = self.server.durability.store.files.manifest
         self.known = stored.replicas.split()
+        self.feed.history = stored.history or self.feed.history
         if self.server.durability.position:
             self.feed.restart_at(*self.server.durability.position)
         if self.server.settings.replicaof:
             self.follow(*self.server.settings.replicaof)
         elif stored.following:
             log.warning("This server was a replica, and has been restarted as a primary")
-            self.feed.branch()
+            self.feed.branch(ids.after_promotion(self.feed.history))
             self.trust.promoted(None)
         else:
-            self.feed.branch(reign=reign_of(stored.history))
+            self.feed.branch(ids.after_restart(self.feed.history))
             if self.known:
                 self.trust.restarted()
         self._running = True
@@ -98,7 +99,7 @@ class Replication:
         link.close(promoted=True)
         log.info("Promoted to primary at offset %d", self.feed.offset)
         self.server.settings.replicaof = None
-        self.feed.branch()
+        self.feed.branch(ids.after_promotion(self.feed.history))
         self.replicas.drop_all("the history has a new id")
         self.trust.promoted(link)
         self.refresh()
@@ -131,9 +132,6 @@ class Replication:
         self.server.engine.refuse_writes("replication", refusal)
         self.trust.refresh(too_few)
 
-    def manifest(self) -> Manifest:
-        return self.server.durability.store.files.manifest
-
     async def record(self) -> None:
         """Make the role, the history and the known replicas durable. Raises OSError."""
         durability = self.server.durability
@@ -157,11 +155,11 @@ class Replication:
                     await asyncio.wait([written])
 
     def _unrecorded(self) -> dict[str, object]:
-        stored = self.manifest()
+        stored = self.server.durability.store.files.manifest
         sound = self.server.durability.is_sound()
         wanted = {
             "following": self.link is not None or (stored.following and not sound),
-            "history": self.feed.history if self.feed.active else stored.history,
+            "history": self.feed.history if self.known else stored.history,
             "replicas": " ".join(self.known),
         }
         return {name: value for name, value in wanted.items() if value != getattr(stored, name)}

@@ -9,16 +9,15 @@ negative stamp marks a message, which does not:
     STATUS    one byte, a `Status`. It is the heartbeat too, and may come between any of the others.
 """
 
-import re
 import struct
 from enum import IntEnum
 from typing import NamedTuple
 from zlib import crc32
 
 from sketchd.persistence import records
+from sketchd.server.replication import history as ids
 
 VERSION = 1
-HISTORY_ID = re.compile(rb"[0-9a-f]{40}")
 
 RESUME, SNAPSHOT, PIECE, STATUS = -1, -2, -3, -4
 
@@ -61,7 +60,7 @@ def snapshot_message(history: str, offset: int, size: int) -> bytes:
 
 
 def read_history(payload: bytes) -> str:
-    if not HISTORY_ID.fullmatch(payload):
+    if not ids.PATTERN.fullmatch(payload):
         raise LinkError("the primary sent a bad history id")
     return payload.decode()
 

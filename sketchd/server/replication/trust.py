@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from sketchd import cpu
 from sketchd.engine import guards
-from sketchd.server.replication.feed import NO_HISTORY, reign_of
+from sketchd.server.replication.history import is_rival
 from sketchd.server.replication.link import Link
 from sketchd.server.replication.stream import Status
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PROMOTED = "a replica was promoted"
-_REPLACED = "another server was the primary while this one was down"
+_REPLACED = "a replica came back from another primary, and its adds were dropped"
 _RESTARTED = "this primary has restarted, and its replicas are not back"
 _LEFT = "one of this primary's replicas has just been promoted"
 _TOO_FEW = "too few replicas are connected"
@@ -56,9 +56,8 @@ class Trust:
             guards.doubt_existing(self._engine, "")
 
     def replica_came(self, history: str) -> None:
-        """After a restart, a replica from another reign is proof of a failover."""
-        ours = reign_of(self._replication.feed.history)
-        if self._restarted and history != NO_HISTORY and reign_of(history) != ours:
+        """A replica from a rival history may hold adds, which its full sync is about to undo."""
+        if self._replication.link is None and is_rival(history, self._replication.feed.history):
             self._distrust(_REPLACED)
 
     def replica_promoted(self) -> None:

@@ -55,11 +55,11 @@ class Waits:
 
     def check(self) -> None:
         """Answer those whose replicas have acknowledged."""
-        if not self._waits:
-            return
-        reached = sorted([each.acknowledged for each in self._replicas.attached.values()])
-        for wait in list(self._waits):
-            if wait.wanted <= len(reached) and reached[-wait.wanted] >= wait.offset:
+        offset = count = -1
+        for wait in list(self._waits):  # those of one turn are together, and share an offset
+            if wait.offset != offset:
+                offset, count = wait.offset, self._replicas.count_at(wait.offset)
+            if count >= wait.wanted:
                 self._answer(wait)
 
     def fail_all(self) -> None:
@@ -69,11 +69,9 @@ class Waits:
     def _send_now(self) -> None:
         self._server.committer.flush()
         self._feed.flush()
-        new, self._new = self._new, []
-        for wait in new:
-            wait.offset = self._feed.offset
-            if wait in self._waits and self._replicas.count_at(wait.offset) >= wait.wanted:
-                self._answer(wait)
+        while self._new:
+            self._new.pop().offset = self._feed.offset
+        self.check()
 
     def _answer(self, wait: _Wait, error: str = "") -> None:
         client = wait.client
