@@ -3,13 +3,18 @@ cimport cython
 from sketchd.commands.declare cimport Command
 
 @cython.final
+cdef class Patterns:
+    cdef tuple _prefixes
+    cdef list _others
+
+    cpdef bint match(self, bytes name)
+
+@cython.final
 cdef class Permissions:
     cdef readonly bint unrestricted
     cdef str _user_name
     cdef bytes _commands
-    cdef list _readable, _writable, _channels
+    cdef Patterns _readable, _writable, _channels
 
-    @cython.locals(patterns=list)
+    @cython.locals(patterns=Patterns)
     cpdef void check(self, Command command, list args)
-
-cdef bint _matches(list patterns, bytes name)

@@ -1,24 +1,40 @@
 """What one user may do, in the form that is checked before each of its requests."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+import re
 
 from sketchd.commands.declare import Command
 from sketchd.commands.errors import CommandError
+from sketchd.commands.glob import compile_glob
 
-Matcher: TypeAlias = Callable[[bytes], object]
+_PREFIX_PATTERN = re.compile(rb"[^*?[\\]+\*")
+
+
+class Patterns:
+    """Most are a prefix and a star, and those are matched with no regular expression."""
+
+    def __init__(self, globs: list[bytes]) -> None:
+        self._prefixes = tuple([glob[:-1] for glob in globs if _PREFIX_PATTERN.fullmatch(glob)])
+        self._others = [compile_glob(glob) for glob in globs if not _PREFIX_PATTERN.fullmatch(glob)]
+
+    def match(self, name: bytes) -> bool:
+        if name.startswith(self._prefixes):
+            return True
+        for matches in self._others:  # noqa: SIM110 (a compiled method cannot hold a generator)
+            if matches(name):
+                return True
+        return False
 
 
 class Permissions:
-    """A list of patterns is None where everything is allowed."""
+    """Patterns are None where everything is allowed."""
 
     def __init__(
         self,
         user_name: str,
         commands: bytes,
-        readable: list[Matcher] | None,
-        writable: list[Matcher] | None,
-        channels: list[Matcher] | None,
+        readable: Patterns | None,
+        writable: Patterns | None,
+        channels: Patterns | None,
     ) -> None:
         self.unrestricted = all(commands) and writable is None and channels is None
         self._user_name = user_name
@@ -36,19 +52,12 @@ class Permissions:
         patterns = self._writable if command.write else self._readable
         if patterns is not None:
             for key in command.keys(args):
-                if not _matches(patterns, key):
+                if not patterns.match(key):
                     raise CommandError("NOPERM No permissions to access a key")
         if self._channels is not None and command.group == "pubsub":
             for channel in _channels_named(command, args):
-                if not _matches(self._channels, channel):
+                if not self._channels.match(channel):
                     raise CommandError("NOPERM No permissions to access a channel")
-
-
-def _matches(patterns: list[Matcher], name: bytes) -> bool:
-    for pattern in patterns:  # noqa: SIM110 (a compiled function cannot hold a generator)
-        if pattern(name):
-            return True
-    return False
 
 
 def _channels_named(command: Command, args: list[bytes]) -> list[bytes]:

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 
 from sketchd.commands import declare
 from sketchd.commands.declare import Command
-from sketchd.commands.glob import MAX_PATTERN_BYTES, compile_glob
+from sketchd.commands.glob import MAX_PATTERN_BYTES
 from sketchd.protocol.text import printable
 from sketchd.server.errors import StartError
-from sketchd.server.permissions import Matcher, Permissions
+from sketchd.server.permissions import Patterns, Permissions
 from sketchd.server.settings import Settings
 
 # Rules written for Redis may name these, though most hold no command here.
@@ -50,9 +50,9 @@ class User:
         self.permissions = Permissions(
             name,
             bytes(self._commands),
-            _matchers(list(self._keys)),
-            _matchers(writable),
-            _matchers(self._channels),
+            _patterns(list(self._keys)),
+            _patterns(writable),
+            _patterns(self._channels),
         )
 
     def accepts(self, password: bytes) -> bool:
@@ -182,5 +182,5 @@ def _digest(password: bytes) -> str:
     return hashlib.sha256(password).hexdigest()
 
 
-def _matchers(patterns: list[str]) -> list[Matcher] | None:
-    return None if "*" in patterns else [compile_glob(os.fsencode(it)) for it in patterns]
+def _patterns(globs: list[str]) -> Patterns | None:
+    return None if "*" in globs else Patterns([os.fsencode(glob) for glob in globs])

@@ -9,11 +9,15 @@ from types import SimpleNamespace
 
 import pytest
 import redis
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sketchd.commands.declare import ALL, load_package
+from sketchd.commands.glob import compile_glob
 from sketchd.server.conf import read_settings
 from sketchd.server.errors import StartError
 from sketchd.server.gate import Gate
+from sketchd.server.permissions import Patterns
 from sketchd.server.users import User, Users
 from tests.support import ROOT, ServerProcess, free_port, pack, program, run_sketchd
 
@@ -192,6 +196,15 @@ def test_an_unsupported_rule_stops_the_start(tmp_path):
     assert result.returncode == 1
     assert result.stderr.count("\n") == 1
     assert "unknown command or category: +@nosuch" in result.stderr
+
+
+_GLOB_TEXT = st.lists(st.sampled_from([b"a", b"b", b"*", b"?", b"[", b"]", b"\\"]), max_size=3)
+
+
+@given(stems=st.lists(_GLOB_TEXT.map(b"".join), max_size=2), key=_GLOB_TEXT.map(b"".join))
+def test_the_shortcut_for_prefixes_allows_only_what_the_globs_do(stems, key):
+    globs = [stem + b"*" for stem in stems]
+    assert Patterns(globs).match(key) == any(compile_glob(glob)(key) for glob in globs)
 
 
 def test_redis_categories_are_known(real_redis):
