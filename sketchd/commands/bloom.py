@@ -3,16 +3,18 @@
 A decorated function cannot be given C types, so each hot handler calls one that can.
 """
 
-from sketchd.commands import parse
+from sketchd.commands import parse, windows
 from sketchd.commands.arguments import Arg, Flag, Key, OneOf, Option
 from sketchd.commands.call import Call
 from sketchd.commands.declare import Family
 from sketchd.commands.errors import CommandError, wrong_arity
 from sketchd.commands.lost_adds import add_refused
+from sketchd.interop.bloom import RedisBloom
 from sketchd.sketches import filter
 from sketchd.sketches.bloom import MAX_CAPACITY, MAX_EXPANSION, MAX_LAYERS, Bloom
 from sketchd.sketches.contract import Plan
 from sketchd.sketches.filter import Filter
+from sketchd.sketches.windowed_bloom import WindowedBloom
 
 command = Family("bf")
 
@@ -57,7 +59,8 @@ def _expansion(options: dict[str, bytes], malformed: str, out_of_range: str) -> 
 
 def _plan_reserve(words: list[bytes]) -> Plan:
     error, capacity = parse_error_and_capacity(words)
-    options = parse.options(words[2:], ("NONSCALING",), ("EXPANSION",), "ERR unknown argument")
+    valued = ("EXPANSION", "HASH", *windows.OPTIONS)
+    options = parse.options(words[2:], ("NONSCALING",), valued, "ERR unknown argument")
     if options.get("EXPANSION") == b"":
         raise CommandError("ERR no expansion")
     expansion = _expansion(
@@ -65,7 +68,11 @@ def _plan_reserve(words: list[bytes]) -> Plan:
     )
     if expansion and "NONSCALING" in options:
         raise CommandError("Nonscaling filters cannot expand")
-    return Bloom.plan(error, capacity, expansion)
+    if options.get("HASH", b"redis").lower() != b"redis":
+        raise CommandError("ERR HASH must be redis")
+    if span := windows.span(options, "ERR"):
+        return WindowedBloom.plan(span, error, capacity, expansion)
+    return (RedisBloom if "HASH" in options else Bloom).plan(error, capacity, expansion)
 
 
 @command(
@@ -75,6 +82,8 @@ def _plan_reserve(words: list[bytes]) -> Plan:
     Arg("error_rate", "double"),
     Arg("capacity", "integer"),
     *_SCALING,
+    Option("HASH", "redis", "string"),
+    windows.ARGUMENT,
     write=True,
     plan=_plan_reserve,
 )
@@ -82,12 +91,19 @@ def bf_reserve(call: Call) -> None:
     """A filter that is full adds a layer `expansion` times as large as its last, 2 by default.
 
     With `NONSCALING` or `EXPANSION 0` it refuses new items instead, and is about 14% smaller.
+
+    `HASH redis` makes a filter that answers as Redis's would, and dumps in Redis's format.
+
+    With `WINDOW`, the filter forgets an item `seconds` after its last add, or up to 1/`n` of that
+    later. The error rate and capacity describe the whole window. It cannot have `HASH redis`.
+
+    `SKETCH.INFO` gives `type` (`bloom`), `memory`, `capacity`, `items`, `fill`, `bits`, `hashes`,
+    `layers`, `expansion`, `target_error` and `current_error`; with `HASH redis`, also `hash`.
     """
     plan = _plan_reserve(call.args[2:])
     if call.find(Filter) is not None:
         raise CommandError("ERR item exists")
-    call.create(call.build(plan))
-    call.reply.ok()
+    windows.create(call, plan)
 
 
 def _filter_to_add_to(call: Call, items: list[bytes], plan: Plan | None) -> Filter:
@@ -216,6 +232,7 @@ def bf_mexists(call: Call) -> None:
 
 @command("BF.CARD", "Count the adds that found their item new.", Key())
 def bf_card(call: Call) -> None:
+    """On a window, an item counts once for as long as it is renewed."""
     bloom = call.find(Filter)
     call.reply.value(0 if bloom is None else bloom.info()["items"])
 

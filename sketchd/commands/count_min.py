@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sketchd.commands import parse
+from sketchd.commands import parse, windows
 from sketchd.commands.arguments import Arg, Block, Flag, Key, Option
 from sketchd.commands.call import Call
 from sketchd.commands.declare import Family
@@ -12,6 +12,7 @@ from sketchd.sketches import frequencies
 from sketchd.sketches.contract import Plan, SketchError
 from sketchd.sketches.count_min import CELL_SIZES, CountMin
 from sketchd.sketches.frequencies import Frequencies
+from sketchd.sketches.windowed_count_min import WindowedCountMin
 
 command = Family("cms")
 
@@ -24,13 +25,18 @@ _REFUSALS = {
     frequencies.OVERFLOW: "CMS: INCRBY overflow",
     frequencies.UNDERFLOW: "CMS: INCRBY underflow",
 }
-_OPTIONS = (Option("CELL_SIZE", "bytes"), Flag("CONSERVATIVE"), Option("HASH", "redis", "string"))
+_OPTIONS = (
+    Option("CELL_SIZE", "bytes"),
+    Flag("CONSERVATIVE"),
+    Option("HASH", "redis", "string"),
+    windows.ARGUMENT,
+)
 
 
 def _plan(words: list[bytes], dimensions: Callable[[type[CountMin]], tuple[int, int]]) -> Plan:
     """From the options that both creating commands take."""
     options = parse.options(
-        words, ("CONSERVATIVE",), ("CELL_SIZE", "HASH"), "CMS: unknown argument"
+        words, ("CONSERVATIVE",), ("CELL_SIZE", "HASH", *windows.OPTIONS), "CMS: unknown argument"
     )
     cell_size = parse.integer(options.get("CELL_SIZE", b"4"), _BAD_CELL_SIZE)
     if cell_size not in CELL_SIZES:
@@ -38,7 +44,9 @@ def _plan(words: list[bytes], dimensions: Callable[[type[CountMin]], tuple[int, 
     if options.get("HASH", b"redis").lower() != b"redis":
         raise CommandError("CMS: HASH must be redis")
     kind = RedisCountMin if "HASH" in options else CountMin
-    return kind.plan(*dimensions(kind), cell_size, "CONSERVATIVE" in options)
+    span = windows.span(options, "CMS:")
+    plan = kind.plan(*dimensions(kind), cell_size, "CONSERVATIVE" in options)
+    return WindowedCountMin.plan(span, plan) if span else plan
 
 
 def _plan_by_dimensions(words: list[bytes]) -> Plan:
@@ -63,8 +71,7 @@ def _fraction(word: bytes, error: str) -> float:
 def _create(call: Call, planner: Callable[[list[bytes]], Plan]) -> None:
     if call.lookup(call.args[1]) is not None:
         raise CommandError("CMS: key already exists")
-    call.create(call.build(planner(call.args[2:])))
-    call.reply.ok()
+    windows.create(call, planner(call.args[2:]))
 
 
 @command(
@@ -84,7 +91,10 @@ def cms_initbydim(call: Call) -> None:
     decrements and negative merge weights are refused.
 
     `HASH redis` makes a sketch that answers as Redis's would, merges with imported ones, and dumps
-    in Redis's format. It takes neither `CONSERVATIVE` nor another cell size.
+    in Redis's format. It takes no other option.
+
+    With `WINDOW`, an increment counts for `seconds`, or up to 1/`n` of that longer. A window
+    refuses decrements. Its cell size limits the count within one slice.
 
     `SKETCH.INFO` gives `type` (`count_min`), `memory`, `width`, `depth`, `cell_size`,
     `conservative`, `hash`, `total` (the sum of all increments), `overcount` (the most by which an
@@ -127,6 +137,7 @@ def _increment_all(call: Call) -> None:
             sketch.check_decrement()
         except SketchError as error:
             raise CommandError(f"CMS: {error}") from None
+    call.reserve_for(sketch, args)  # a window may start a slice, whatever the items are
     call.reply.array(len(args) // 2 - 1)
     for at in range(3, len(args), 2):
         estimate = sketch.increment(args[at - 1], parse.integer(args[at], _BAD_NUMBER))
@@ -207,16 +218,23 @@ def cms_merge(call: Call) -> None:
 
     All must have one width, depth and cell size. The sources must hash alike, and the destination
     takes their hash. It becomes `CONSERVATIVE` if any of them is. If a sum does not fit its cell,
-    nothing changes.
+    nothing changes. A window can be a source, and counts as one for each live slice.
     """
     target = call.existing(Frequencies, _MISSING)
     if not isinstance(target, CountMin):
         raise CommandError("CMS: cannot merge into a window")
     weights = _weights(call.args)
     call.reserve(target.memory())
-    sources = [call.existing(Frequencies, _MISSING, 3 + at).flatten() for at in range(len(weights))]
+    sources: list[CountMin] = []
+    part_weights: list[int] = []
+    for at, weight in enumerate(weights):
+        parts = call.existing(Frequencies, _MISSING, 3 + at).parts()
+        sources += parts
+        part_weights += [weight] * len(parts)
+        if len(sources) > MAX_SOURCES:
+            raise CommandError(f"CMS: a merge takes at most {MAX_SOURCES} sources and slices")
     try:
-        merged = target.merged(sources, weights)
+        merged = target.merged(sources, part_weights)
     except SketchError as error:
         raise CommandError(f"CMS: {error}") from None
     call.store(call.args[1], merged, keep_deadline=True)

@@ -1,14 +1,17 @@
 """PF*: counts of distinct items."""
 
+from sketchd.commands import parse, windows
 from sketchd.commands.arguments import Arg, Key
 from sketchd.commands.call import Call
 from sketchd.commands.declare import Family
-from sketchd.commands.errors import WRONG_TYPE, CommandError
+from sketchd.commands.errors import SYNTAX, WRONG_TYPE, CommandError
 from sketchd.interop.hyperloglog import has_sparse_header
 from sketchd.sketches import hyperloglog
+from sketchd.sketches.contract import Plan
 from sketchd.sketches.distinct import DistinctCounter
 from sketchd.sketches.hyperloglog import HyperLogLog
 from sketchd.sketches.text import Text
+from sketchd.sketches.windowed_hyperloglog import WindowedHyperLogLog
 
 command = Family("hyperloglog")
 
@@ -56,6 +59,31 @@ def _add(call: Call) -> None:
     call.reserve(counter.memory() + call.key_cost(key))
     call.store(key, counter)
     call.reply.integer(1)
+
+
+def _plan_reserve(words: list[bytes]) -> Plan:
+    span = windows.span(parse.options(words, (), windows.OPTIONS, SYNTAX), "ERR")
+    assert span is not None  # the arity asks for an option, and SLICES alone is refused
+    return WindowedHyperLogLog.plan(span)
+
+
+@command(
+    "PFRESERVE",
+    "Create a HyperLogLog that counts the distinct items of a sliding window.",
+    Key(),
+    *windows.PARTS,
+    write=True,
+    plan=_plan_reserve,
+)
+def pfreserve(call: Call) -> None:
+    """An item counts for `seconds` after its last add, or up to 1/`n` of that longer.
+
+    The other PF commands work on it, but it cannot be merged into, and `GET` refuses it.
+    """
+    plan = _plan_reserve(call.args[2:])
+    if call.lookup(call.args[1]) is not None:
+        raise CommandError("ERR item exists")
+    windows.create(call, plan)
 
 
 @command(

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from sketchd.commands import parse
+from sketchd.commands import parse, windows
 from sketchd.commands.arguments import Arg, Flag, Key, Option
 from sketchd.commands.call import Call
 from sketchd.commands.declare import Family
@@ -11,6 +11,7 @@ from sketchd.sketches.centroids import Centroids
 from sketchd.sketches.contract import Plan
 from sketchd.sketches.distribution import Distribution
 from sketchd.sketches.tdigest import DEFAULT_COMPRESSION, TDigest, node_capacity
+from sketchd.sketches.windowed_tdigest import WindowedTDigest
 
 command = Family("tdigest")
 
@@ -43,13 +44,25 @@ def _compression(options: dict[str, bytes], default: int) -> int:
 def _plan_create(words: list[bytes]) -> Plan:
     if len(words) % 2:
         raise wrong_arity("tdigest.create")
-    options = parse.options(words, (), ("COMPRESSION",), _WRONG_KEYWORD)
-    return TDigest.plan(_compression(options, DEFAULT_COMPRESSION))
+    options = parse.options(words, (), ("COMPRESSION", *windows.OPTIONS), _WRONG_KEYWORD)
+    compression = _compression(options, DEFAULT_COMPRESSION)
+    span = windows.span(options, "ERR T-Digest:")
+    return WindowedTDigest.plan(span, compression) if span else TDigest.plan(compression)
 
 
-@command("TDIGEST.CREATE", "Create a t-digest.", Key(), _COMPRESSION, write=True, plan=_plan_create)
+@command(
+    "TDIGEST.CREATE",
+    "Create a t-digest.",
+    Key(),
+    _COMPRESSION,
+    windows.ARGUMENT,
+    write=True,
+    plan=_plan_create,
+)
 def tdigest_create(call: Call) -> None:
     """`compression` is from 1 to 100,000, and 100 by default. Each unit takes about 100 bytes.
+
+    With `WINDOW`, a value counts for `seconds`, or up to 1/`n` of that longer.
 
     `SKETCH.INFO` gives `type`, `memory`, `items`, `compression`, `centroids`, `buffered` (values
     not yet merged into them), `compressions`, and `target_error` and `current_error`. Those two are
@@ -58,8 +71,7 @@ def tdigest_create(call: Call) -> None:
     plan = _plan_create(call.args[2:])
     if call.find(Distribution) is not None:
         raise CommandError("ERR T-Digest: key already exists")
-    call.create(call.build(plan))
-    call.reply.ok()
+    windows.create(call, plan)
 
 
 @command("TDIGEST.RESET", "Empty a t-digest.", Key(), write=True)
@@ -232,7 +244,7 @@ def tdigest_info(call: Call) -> None:
     call.reply.fields(
         {
             "Compression": info["compression"],
-            "Capacity": node_capacity(info["compression"]),
+            "Capacity": node_capacity(info["compression"]) * (info.get("slices", 0) + 1),
             "Merged nodes": info["centroids"],
             "Unmerged nodes": info["buffered"],
             "Merged weight": info["items"] - info["buffered"],

@@ -1,14 +1,15 @@
 """TOPK.*: the most frequent items."""
 
-from sketchd.commands import parse
+from sketchd.commands import parse, windows
 from sketchd.commands.arguments import Arg, Block, Flag, Key, Option
 from sketchd.commands.call import Call
 from sketchd.commands.declare import Family
 from sketchd.commands.errors import CommandError, wrong_arity
-from sketchd.sketches import top_k
+from sketchd.sketches import top_k, top_k_merge
 from sketchd.sketches.contract import Plan, SketchError
 from sketchd.sketches.ranking import Ranking
 from sketchd.sketches.top_k import Shape, TopK
+from sketchd.sketches.windowed_top_k import WindowedTopK
 
 command = Family("topk")
 
@@ -20,7 +21,7 @@ _BAD_INCREMENT = "TopK: increment must be an integer greater or equal to 0"
 _BAD_DECAY = "TopK: invalid decay value. must be '<= 1' & '> 0'"
 _BAD_SHARE = "TopK: share must be above 0 and at most 1"
 _OVERFLOW = "TopK: the total would overflow"
-_OPTIONS = ("CANDIDATES", "FILTER")
+_OPTIONS = ("CANDIDATES", "FILTER", *windows.OPTIONS)
 
 
 def _positive(word: bytes, name: str) -> int:
@@ -49,8 +50,10 @@ def _plan_reserve(words: list[bytes]) -> Plan:
         parse.integer(options[name], f"TopK: invalid {name}") if name in options else None
         for name in ("CANDIDATES", "FILTER")
     ]
+    span = windows.span(options, "TopK:")
     try:
-        return TopK.plan(Shape.of(k, width, depth, decay, candidates, cells))
+        shape = Shape.of(k, width, depth, decay, candidates, cells)
+        return WindowedTopK.plan(span, shape) if span else TopK.plan(shape)
     except SketchError as error:
         raise CommandError(f"TopK: {error}") from None
 
@@ -69,6 +72,7 @@ def _plan_reserve(words: list[bytes]) -> Plan:
     ),
     Option("CANDIDATES", "count"),
     Option("FILTER", "cells"),
+    windows.ARGUMENT,
     write=True,
     plan=_plan_reserve,
 )
@@ -78,6 +82,8 @@ def topk_reserve(call: Call) -> None:
     to replace the smallest candidate. There are 8 cells for each candidate by default, or width ×
     depth if that is more, and at most 2^32. `FILTER 0` is classic Space-Saving, in which every new
     item replaces a candidate. `decay` is reported back and has no effect.
+
+    With `WINDOW`, an add counts for `seconds`, or up to 1/`n` of that longer.
 
     Memory is taken as items arrive, but the command is refused unless there is room for the full
     tables now.
@@ -91,12 +97,7 @@ def topk_reserve(call: Call) -> None:
     """
     if call.lookup(call.args[1]) is not None:
         raise CommandError("TopK: key already exists")
-    plan = _plan_reserve(call.args[2:])
-    full_memory = plan.info["full_memory"]
-    assert isinstance(full_memory, int)
-    call.reserve(full_memory)
-    call.create(call.build(plan))
-    call.reply.ok()
+    windows.create(call, _plan_reserve(call.args[2:]))
 
 
 def _admit(call: Call, ranking: Ranking, items: list[bytes]) -> None:
@@ -142,8 +143,8 @@ def _increment_all(call: Call) -> None:
         _reply_dropped(call, ranking.add(args[at - 1], parse.integer(args[at], _BAD_INCREMENT)))
 
 
-def _read(call: Call, index: int = 1) -> TopK:
-    return call.existing(Ranking, _MISSING, index).flatten()
+def _read(call: Call, index: int = 1) -> Ranking:
+    return call.existing(Ranking, _MISSING, index)
 
 
 @command(
@@ -154,7 +155,10 @@ def _read(call: Call, index: int = 1) -> TopK:
     write=True,
 )
 def topk_add(call: Call) -> None:
-    """An item has at most 1 MB. At the memory limit, only items already tracked are taken."""
+    """An item has at most 1 MB. At the memory limit, only items already tracked are taken.
+
+    A window replies nil for every item, here and to `TOPK.INCRBY`.
+    """
     _add_all(call)
 
 
@@ -237,7 +241,8 @@ def topk_hot(call: Call) -> None:
 )
 def topk_merge(call: Call) -> None:
     """The destination is created, or replaced with its TTL kept, and may be one of the up to 10,000
-    sources. They must have equal parameters. Bounds stay true.
+    sources. They must have equal parameters. Bounds stay true. A window can be a source, and counts
+    as one for each live slice.
     """
     count = parse.integer_in(
         call.args[2], 1, MAX_SOURCES, f"TopK: numkeys must be from 1 to {MAX_SOURCES}"
@@ -247,10 +252,14 @@ def topk_merge(call: Call) -> None:
     target = call.find(Ranking)
     if target is not None and not isinstance(target, TopK):
         raise CommandError("TopK: cannot merge into a window")
-    sources = [_read(call, index) for index in range(3, 3 + count)]
-    call.reserve(TopK.merge_memory(sources) + call.key_cost(call.args[1]))
+    sources: list[TopK] = []
+    for index in range(3, 3 + count):
+        sources += _read(call, index).parts()
+        if len(sources) > MAX_SOURCES:
+            raise CommandError(f"TopK: a merge takes at most {MAX_SOURCES} sources and slices")
+    call.reserve(top_k_merge.memory_needed(sources) + call.key_cost(call.args[1]))
     try:
-        merged = TopK.merge(sources)
+        merged = top_k_merge.merge(sources)
     except SketchError as error:
         raise CommandError(f"TopK: {error}") from None
     call.store(call.args[1], merged, keep_deadline=True)

@@ -41,12 +41,16 @@ cdef class Bloom(Filter):
     cpdef bytearray add_many(self, list items)
     @cython.locals(start=Py_ssize_t, at=Py_ssize_t, answers=bytearray)
     cpdef bytearray contains_many(self, list items)
-    @cython.locals(at=Py_ssize_t, first=uint64_t, second=uint64_t, layer=Layer)
+    @cython.locals(at=Py_ssize_t)
     cdef list _hash_ahead(self, list items, Py_ssize_t start, int newest_probes)
+    @cython.locals(first=uint64_t, second=uint64_t, layer=Layer)
+    cdef void prefetch(self, bytes digest, int newest_probes)
     @cython.locals(spare=int64_t)
     cpdef bint fits(self, list items, int64_t room)
     @cython.locals(memory=int64_t, layer=Layer)
     cpdef int64_t memory(self)
 
+@cython.locals(size=Py_ssize_t, at=Py_ssize_t, ones=int64_t)
+cpdef int64_t unite(object target, list sources) except -1
 cdef bint _any_has(Layer layer, uint64_t first, uint64_t second) noexcept
 cdef int64_t _layer_memory(int64_t bits)

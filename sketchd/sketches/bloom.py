@@ -101,9 +101,8 @@ class Bloom(Filter):
     @staticmethod
     def plan(error: float, capacity: int, expansion: int = 2) -> Plan:
         bits, hashes = _first_dimensions(error, capacity, expansion)
-        memory = _FILTER_OBJECT + _layer_memory(bits)
         return Plan(
-            _describe(error, expansion, memory, [(capacity, bits, hashes, 0, 0)]),
+            _describe_blank(error, expansion, capacity, bits, hashes),
             partial(Bloom.create, error, capacity, expansion),
         )
 
@@ -162,14 +161,17 @@ class Bloom(Filter):
         for at in range(start, min(len(items), start + _PREFETCH_RUN)):
             digest = hashing.digest(items[at])
             digests.append(digest)
-            first = cpu.load64(cpu.view(digest), 0)
-            second = cpu.load64(cpu.view(digest), 8)
-            self.newest.prefetch(first, second, newest_probes)
-            layer = self.newest.older
-            while layer is not None:
-                layer.prefetch(first, second, _LOOKUP_PREFETCHES)
-                layer = layer.older
+            self.prefetch(digest, newest_probes)
         return digests
+
+    def prefetch(self, digest: bytes, newest_probes: int) -> None:
+        first = cpu.load64(cpu.view(digest), 0)
+        second = cpu.load64(cpu.view(digest), 8)
+        self.newest.prefetch(first, second, newest_probes)
+        layer = self.newest.older
+        while layer is not None:
+            layer.prefetch(first, second, _LOOKUP_PREFETCHES)
+            layer = layer.older
 
     def fits(self, items: list[bytes], room: int) -> bool:
         spare = self.newest.capacity - self.newest.items
@@ -230,6 +232,15 @@ class Bloom(Filter):
         rows = [(it.capacity, it.bits, it.hashes, it.items, it.ones) for it in self.layers()]
         return _describe(self.error, self.expansion, self.memory(), rows)
 
+    def parameters(self) -> tuple[float, int, int, int, int]:
+        """The error and expansion, and the first layer's capacity, bits and hashes."""
+        first = self.layers()[0]
+        return self.error, self.expansion, first.capacity, first.bits, first.hashes
+
+    def blank_info(self) -> Info:
+        """What `blank().info()` gives, with nothing allocated."""
+        return _describe_blank(*self.parameters())
+
     def blank(self) -> "Bloom":
         first = self.layers()[0]
         table = tables.allocate(first.bits // 8)
@@ -251,9 +262,32 @@ class Bloom(Filter):
         out.uint(self.expansion)
         out.uint(len(layers))
         for layer in layers:
-            for number in (layer.capacity, layer.bits, layer.hashes, layer.items, layer.ones):
+            # A loaded count of ones is not checked against the table, so adds can take it too far.
+            ones = min(layer.ones, layer.bits)
+            for number in (layer.capacity, layer.bits, layer.hashes, layer.items, ones):
                 out.uint(number)
             out.table(layer.table)
+
+
+def unite(target: cpu.Table, sources: list[cpu.Table]) -> int:
+    """Give a blank table every bit that is set in any source, and count them."""
+    words = cpu.u64(target)
+    size = len(target) // 8
+    ones = 0
+    for source in sources:
+        if len(source) != len(target):
+            raise SketchError("the tables' sizes are not equal")
+        others = cpu.u64(source)
+        for at in range(size):
+            if others[at]:  # a mapped page stays free until it is written
+                ones += cpu.count_ones(others[at] & ~words[at])
+                words[at] |= others[at]
+    return ones
+
+
+def estimate_items(bits: int, hashes: int, ones: int) -> int:
+    """How many items it most likely took to set `ones` bits."""
+    return round(-bits / hashes * portable.ln(max(bits - ones, 0.5) / bits))
 
 
 def _any_has(layer: Layer | None, first: int, second: int) -> bool:
@@ -281,13 +315,18 @@ def _first_dimensions(error: float, capacity: int, expansion: int) -> tuple[int,
     return bits, hashes
 
 
+def _describe_blank(error: float, expansion: int, capacity: int, bits: int, hashes: int) -> Info:
+    memory = _FILTER_OBJECT + _layer_memory(bits)
+    return _describe(error, expansion, memory, [(capacity, bits, hashes, 0, 0)])
+
+
 def _describe(
     error: float, expansion: int, memory: int, layers: list[tuple[int, int, int, int, int]]
 ) -> Info:
     capacity, bits, _, items, _ = map(sum, zip(*layers, strict=True))
     current_error = 0.0
     for _, layer_bits, hashes, _, ones in layers:
-        current_error += (1.0 - current_error) * (ones / layer_bits) ** hashes
+        current_error += (1.0 - current_error) * min(1.0, ones / layer_bits) ** hashes
     return {
         "type": "bloom",
         "memory": memory,

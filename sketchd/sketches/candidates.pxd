@@ -21,6 +21,7 @@ cdef class Candidates:
 
     @cython.locals(slot=int64_t)
     cdef void _resize(self, int64_t capacity)
+    cdef void make_room(self, int64_t size)
     cdef int64_t count(self, int64_t slot) noexcept
     cdef int64_t error(self, int64_t slot) noexcept
     cdef int64_t hash(self, int64_t slot) noexcept

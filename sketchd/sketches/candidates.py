@@ -61,6 +61,11 @@ class Candidates:
         for slot in range(self.size):
             self._link(slot)
 
+    def make_room(self, size: int) -> None:
+        """Grow in one step to what `size` items would take."""
+        if size > self.capacity:
+            self._resize(capacity_for(size, self.limit))
+
     def count(self, slot: int) -> int:
         return self.records[slot * _RECORD + _COUNT]
 
@@ -114,8 +119,7 @@ class Candidates:
     def append(self, item: bytes, hashed: int, count: int, error: int) -> bytes | None:
         """For an untracked item, while `size` is below `limit`."""
         slot = self.size
-        if slot == self.capacity:
-            self._resize(capacity_for(slot + 1, self.limit))
+        self.make_room(slot + 1)
         self.size += 1
         self.records[slot * _RECORD + _IN_QUEUE] = slot
         self.records[slot * _RECORD + _IN_LEADERS] = -1

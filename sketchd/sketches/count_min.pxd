@@ -23,9 +23,9 @@ cdef class CountMin(Frequencies):
 
     @cython.locals(first=uint64_t, second=uint64_t, row=int)
     cdef void locate(self, bytes item)
-    cdef int64_t cell(self, uint64_t index) noexcept
-    @cython.locals(lowest=int64_t, row=int)
     cpdef int64_t estimate(self, bytes item) except -1
+    @cython.locals(lowest=int64_t, row=int)
+    cdef int64_t estimate_located(self, CountMin locator) noexcept
     @cython.locals(lowest=int64_t, highest=int64_t, count=int64_t, place=uint64_t, row=int)
     cpdef int64_t increment(self, bytes item, int64_t amount) except? -3
     @cython.locals(light=bint, index=int64_t, count=int64_t)

@@ -88,8 +88,7 @@ class CountMin(Frequencies):
     def locate(self, item: bytes) -> None:
         """Put the index of the item's cell in each row into `places`.
 
-        `increment` and `estimate` leave them there, and they hold for any sketch of this class,
-        width and depth.
+        `increment` and `estimate` leave them there.
         """
         digest = hashing.digest(item)
         first = cpu.load64(cpu.view(digest), 0)
@@ -97,14 +96,15 @@ class CountMin(Frequencies):
         for row in range(self.depth):
             self.places[row] = row * self.width + hashing.probe(first, second, row, self.width)
 
-    def cell(self, index: int) -> int:
-        return _read(self, index)
-
     def estimate(self, item: bytes) -> int:
         self.locate(item)
+        return self.estimate_located(self)
+
+    def estimate_located(self, locator: "CountMin") -> int:
+        """For the item that a sketch of the same class, width and depth has just located."""
         lowest = self.limit
         for row in range(self.depth):
-            lowest = min(lowest, _read(self, self.places[row]))
+            lowest = min(lowest, _read(self, locator.places[row]))
         return lowest
 
     def increment(self, item: bytes, amount: int) -> int:
@@ -137,8 +137,8 @@ class CountMin(Frequencies):
         if self.conservative:
             raise SketchError("a CONSERVATIVE sketch cannot be decremented")
 
-    def flatten(self) -> "CountMin":
-        return self
+    def parts(self) -> list["CountMin"]:
+        return [self]
 
     def merged(self, sources: list["CountMin"], weights: list[int]) -> "CountMin":
         """What a merge into this sketch gives: the sources' weighted sum, with their hash."""
@@ -175,8 +175,12 @@ class CountMin(Frequencies):
         return _memory(self.width, self.depth, self.cell_size)
 
     def info(self) -> Info:
+        return self.describe(self.total)
+
+    def describe(self, total: int) -> Info:
+        """The info of a sketch like this one, with another total."""
         shape = (self.width, self.depth, self.cell_size, self.conservative)
-        return _describe(self.HASH, *shape, self.total)
+        return _describe(self.HASH, *shape, total)
 
     def blank(self) -> Self:
         return self.create(self.width, self.depth, self.cell_size, self.conservative)

@@ -29,6 +29,6 @@ class Frequencies(Sketch):
         """Raise SketchError unless `increment` takes negative amounts."""
         raise NotImplementedError
 
-    def flatten(self) -> "CountMin":
-        """One plain sketch of all that is counted, to be read and not changed."""
+    def parts(self) -> list["CountMin"]:
+        """One or more plain sketches whose sum is all that is counted. They are only to be read."""
         raise NotImplementedError

@@ -21,6 +21,7 @@ cdef class TDigest(Distribution):
 
     @cython.locals(whole=Centroids)
     cpdef void _fill(self, double minimum, double maximum, list pairs)
+    cpdef int64_t items(self) except -1
     @cython.locals(value=double)
     cpdef void add_many(self, list values)
     cpdef Centroids summary(self)
@@ -38,4 +39,5 @@ cdef void _compress(Centroids source, Centroids target, double compression)
     weight=double, start=double, end=double, joined=double, spread=double,
 )
 cdef bint _join_neighbours(Centroids source, Centroids target, double compression)
+cpdef void check_total(object total)
 cdef int64_t _memory(int64_t compression)

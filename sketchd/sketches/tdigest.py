@@ -28,6 +28,7 @@ MAX_MERGED_CENTROIDS = 1_000_000
 
 _LARGEST = sys.float_info.max
 _OBJECTS = 256
+_SUMMARY_OBJECT = 80
 _MOST_COMPRESSIONS = 2**62
 
 
@@ -53,7 +54,7 @@ class TDigest(Distribution):
     @staticmethod
     def plan(compression: int = DEFAULT_COMPRESSION) -> Plan:
         _check_compression(compression)
-        return Plan(_describe(compression, 0, 0, 0, 0), partial(TDigest, compression))
+        return Plan(describe(compression, 0, 0, 0, 0), partial(TDigest, compression))
 
     @staticmethod
     def from_centroids(
@@ -82,19 +83,23 @@ class TDigest(Distribution):
     @staticmethod
     def union(compression: int, sources: Sequence[Distribution]) -> "TDigest":
         """A new digest of all the sources' values."""
+        summaries = [source.summary() for source in sources]
+        if sum([summary.count for summary in summaries]) > MAX_MERGED_CENTROIDS:
+            raise SketchError(f"T-Digest: a merge takes at most {MAX_MERGED_CENTROIDS} nodes")
+        return TDigest.from_summaries(compression, summaries)
+
+    @staticmethod
+    def from_summaries(compression: int, summaries: list[Centroids]) -> "TDigest":
         pairs: list[tuple[float, float]] = []
         minimum, maximum, total = inf, -inf, 0
-        for source in sources:
-            summary = source.summary()
+        for summary in summaries:
             if not summary.count:
                 continue
             pairs += summary.pairs()
-            if len(pairs) > MAX_MERGED_CENTROIDS:
-                raise SketchError(f"T-Digest: a merge takes at most {MAX_MERGED_CENTROIDS} nodes")
             minimum = min(minimum, summary.minimum)
             maximum = max(maximum, summary.maximum)
             total += int(summary.total)
-        _check_total(total)
+        check_total(total)
         digest = TDigest(compression)
         if total:
             digest._fill(minimum, maximum, pairs)
@@ -111,8 +116,11 @@ class TDigest(Distribution):
             _compress(whole, self.merged, self.compression)
             self.compressions = 1
 
+    def items(self) -> int:
+        return int(self.merged.total) + self.buffered
+
     def add_many(self, values: list[float]) -> None:
-        _check_total(int(self.merged.total) + self.buffered + len(values))
+        check_total(self.items() + len(values))
         for value in values:
             if not -_LARGEST <= value <= _LARGEST:
                 raise SketchError("T-Digest: val parameter needs to be a finite number")
@@ -143,9 +151,8 @@ class TDigest(Distribution):
         return _memory(self.compression)
 
     def info(self) -> Info:
-        items = int(self.merged.total) + self.buffered
-        return _describe(
-            self.compression, items, self.merged.count, self.buffered, self.compressions
+        return describe(
+            self.compression, self.items(), self.merged.count, self.buffered, self.compressions
         )
 
     def blank(self) -> "TDigest":
@@ -250,9 +257,14 @@ def _check_compression(compression: int) -> None:
         raise SketchError(f"T-Digest: compression must be from 1 to {MAX_COMPRESSION}")
 
 
-def _check_total(total: int) -> None:
+def check_total(total: int) -> None:
     if total > MAX_VALUES:
         raise SketchError("T-Digest: overflow detected")
+
+
+def summary_memory(compression: int) -> int:
+    """The bytes of one set of centroids."""
+    return _SUMMARY_OBJECT + tables.footprint(NODE_BYTES * _centroid_room(compression))
 
 
 def _memory(compression: int) -> int:
@@ -260,7 +272,7 @@ def _memory(compression: int) -> int:
     return _OBJECTS + 2 * nodes + tables.footprint(8 * _buffer_room(compression))
 
 
-def _describe(compression: int, items: int, count: int, buffered: int, compressions: int) -> Info:
+def describe(compression: int, items: int, count: int, buffered: int, compressions: int) -> Info:
     return {
         "type": "tdigest",
         "memory": _memory(compression),

@@ -24,24 +24,26 @@ cdef class TopK(Ranking):
     cdef bytes _append(self, bytes item, int64_t hashed, int64_t amount)
     @cython.locals(hashed=int64_t)
     cpdef void _restore(self, bytes item, int64_t low, int64_t high)
+    cdef void track(self, bytes item, int64_t hashed, int64_t low, int64_t high)
+    cdef void complete_cells(self)
     cdef void _use_cells(self, object table)
     @cython.locals(tracked=Candidates, smallest=int64_t, error=int64_t)
     cdef bytes _challenge(self, bytes item, int64_t hashed, int64_t amount)
     cdef int64_t _cell(self, int64_t index) noexcept
-    cdef int64_t _untracked_bound(self, int64_t hashed) noexcept
+    cdef int64_t untracked_bound(self, int64_t hashed) noexcept
     @cython.locals(index=int64_t)
-    cdef void _note_untracked(self, int64_t hashed, int64_t count) noexcept
+    cdef void note_untracked(self, int64_t hashed, int64_t count) noexcept
     @cython.locals(slot=int64_t)
     cpdef int64_t count(self, bytes item) except -1
     @cython.locals(slot=int64_t)
     cpdef bint lists(self, bytes item) except -1
+    @cython.locals(slot=int64_t)
+    cdef int64_t high(self, bytes item, int64_t hashed) except -1
     cdef tuple _row(self, int64_t slot)
     @cython.locals(slot=int64_t)
     cpdef list hot(self, double share)
-    @cython.locals(source=TopK, slot=int64_t)
-    cpdef void _take_sum(self, list sources)
     @cython.locals(index=int64_t)
-    cdef void _add_cells(self, TopK source)
+    cpdef void add_untracked(self, TopK source)
     @cython.locals(tracked=Candidates)
     cpdef bint fits(self, list items, int64_t room)
     @cython.locals(tracked=Candidates, growth=int64_t, size=int64_t)
@@ -52,8 +54,8 @@ cdef class TopK(Ranking):
     cpdef TopK copy(self)
 
 @cython.locals(digest=bytes)
-cdef int64_t _hash(bytes item) except -1
+cpdef int64_t hash_of(bytes item) except -1
 cdef int64_t _cell_index(int64_t hashed, int64_t cells) noexcept
-cdef double _share(double count, double total) except -1
+cpdef double share_of(double count, double total) except -1
 @cython.locals(sketch=TopK)
 cpdef TopK _load(object source, object version)

@@ -20,7 +20,7 @@ from sketchd import cpu
 from sketchd.sketches import candidates, codec, hashing, tables
 from sketchd.sketches.candidates import Candidates
 from sketchd.sketches.contract import Info, Plan, SketchError
-from sketchd.sketches.ranking import Ranking
+from sketchd.sketches.ranking import Ranking, Row
 
 MAX_K = 1_000_000
 MAX_CANDIDATES = 10 * MAX_K
@@ -81,7 +81,7 @@ class TopK(Ranking):
 
     @staticmethod
     def plan(shape: Shape) -> Plan:
-        return Plan(_describe(shape, _memory(shape, 0), 0, 0, 0), partial(TopK, shape))
+        return Plan(describe(shape, memory_for(shape, 0), 0, 0, 0), partial(TopK, shape))
 
     @staticmethod
     def from_counts(
@@ -111,7 +111,7 @@ class TopK(Ranking):
         if not amount:
             return None
         tracked = self.tracked
-        hashed = _hash(item)
+        hashed = hash_of(item)
         slot = tracked.find(item, hashed)
         if slot >= 0:
             dropped = tracked.raise_count(slot, tracked.count(slot) + amount)
@@ -132,11 +132,18 @@ class TopK(Ranking):
         return dropped
 
     def _restore(self, item: bytes, low: int, high: int) -> None:
-        """Track an item. Whoever takes the last candidate in this way must supply the cells."""
-        hashed = _hash(item)
+        hashed = hash_of(item)
         if self.tracked.find(item, hashed) >= 0:
             raise codec.DecodeError("an item is tracked twice")
+        self.track(item, hashed, low, high)
+
+    def track(self, item: bytes, hashed: int, low: int, high: int) -> None:
+        """For an untracked item. Whoever takes the last candidate so must supply the cells."""
         self.tracked.append(item, hashed, high, high - low)
+
+    def complete_cells(self) -> None:
+        if self.cell_count and self.table is None and self.tracked.size == self.tracked.limit:
+            self._use_cells(tables.allocate(8 * self.cell_count))
 
     def _use_cells(self, table: cpu.Table) -> None:
         self.table = table
@@ -146,112 +153,66 @@ class TopK(Ranking):
         """Count an untracked item when every candidate is taken."""
         tracked = self.tracked
         smallest = tracked.count(tracked.smallest())
-        error = self._untracked_bound(hashed) if self.cell_count else smallest
+        error = self.untracked_bound(hashed) if self.cell_count else smallest
         if error + amount < smallest:
-            self._note_untracked(hashed, error + amount)
+            self.note_untracked(hashed, error + amount)
             return None
-        self._note_untracked(tracked.hash(tracked.smallest()), smallest)
+        self.note_untracked(tracked.hash(tracked.smallest()), smallest)
         return tracked.replace_smallest(item, hashed, error + amount, error)
 
     def _cell(self, index: int) -> int:
         # Clamped, so that a load need not look at every cell.
         return max(0, min(self.cells[index], self.ceiling))
 
-    def _untracked_bound(self, hashed: int) -> int:
+    def untracked_bound(self, hashed: int) -> int:
         if self.table is None:
             return self.ceiling
         return self._cell(_cell_index(hashed, self.cell_count))
 
-    def _note_untracked(self, hashed: int, count: int) -> None:
+    def note_untracked(self, hashed: int, count: int) -> None:
         self.ceiling = max(self.ceiling, count)
         if self.table is not None:
             index = _cell_index(hashed, self.cell_count)
             self.cells[index] = max(self.cells[index], count)
 
-    def flatten(self) -> "TopK":
-        return self
+    def parts(self) -> list["TopK"]:
+        return [self]
 
     def count(self, item: bytes) -> int:
-        """0 for an untracked item."""
-        slot = self.tracked.find(item, _hash(item))
+        slot = self.tracked.find(item, hash_of(item))
         return self.tracked.count(slot) if slot >= 0 else 0
 
     def lists(self, item: bytes) -> bool:
-        """Whether the item is in the top k."""
-        slot = self.tracked.find(item, _hash(item))
+        slot = self.tracked.find(item, hash_of(item))
         return slot >= 0 and self.tracked.leads(slot)
 
     def bounds(self, item: bytes) -> tuple[int, int]:
-        hashed = _hash(item)
+        hashed = hash_of(item)
         slot = self.tracked.find(item, hashed)
-        return self._row(slot)[1:] if slot >= 0 else (0, self._untracked_bound(hashed))
+        return self._row(slot)[1:] if slot >= 0 else (0, self.untracked_bound(hashed))
 
-    def _row(self, slot: int) -> tuple[bytes, int, int]:
+    def high(self, item: bytes, hashed: int) -> int:
+        slot = self.tracked.find(item, hashed)
+        return self.tracked.count(slot) if slot >= 0 else self.untracked_bound(hashed)
+
+    def _row(self, slot: int) -> Row:
         high = self.tracked.count(slot)
         return self.tracked.items[slot], high - self.tracked.error(slot), high
 
-    def top(self) -> list[tuple[bytes, int, int]]:
-        """The top k as (item, low, high), largest first."""
-        return sorted([self._row(slot) for slot in self.tracked.leader_slots()], key=_rank)
+    def top(self) -> list[Row]:
+        return sorted([self._row(slot) for slot in self.tracked.leader_slots()], key=rank)
 
-    def smallest_share(self) -> float:
-        """The least share of the total that no untracked item can have."""
-        return nextafter(_share(self.ceiling, self.total), inf)
-
-    def hot(self, share: float) -> list[tuple[bytes, int, int]]:
-        """Every item that may make up `share` of the total, in the form of `top`."""
-        if share < self.smallest_share():
-            raise SketchError(
-                f"items could be missed; the smallest possible share is {self.smallest_share()}"
-            )
+    def hot(self, share: float) -> list[Row]:
+        check_share(share, self.ceiling, self.total)
         rows = []
         for slot in range(self.tracked.size):
-            if _share(self.tracked.count(slot), self.total) >= share:
+            if share_of(self.tracked.count(slot), self.total) >= share:
                 rows.append(self._row(slot))
-        return sorted(rows, key=_rank)
+        return sorted(rows, key=rank)
 
-    @staticmethod
-    def merge(sources: list["TopK"]) -> "TopK":
-        """Each item's bounds are the sums of its bounds in the sources. The highest are tracked."""
-        if any(source.shape != sources[0].shape for source in sources):
-            raise SketchError("the sources' parameters are not equal")
-        if sum(source.total for source in sources) > MAX_TOTAL:
-            raise SketchError("the total would overflow")
-        merged = TopK(sources[0].shape)
-        merged._take_sum(sources)
-        return merged
-
-    @staticmethod
-    def merge_memory(sources: list["TopK"]) -> int:
-        """The most that their merge can hold."""
-        size = sum(source.tracked.size for source in sources)
-        items = sum(source.tracked.item_memory for source in set(sources))
-        return _memory(sources[0].shape, min(size, MAX_CANDIDATES)) + items
-
-    def _take_sum(self, sources: list["TopK"]) -> None:
-        # An item's low, and how far its high is from the sum of its bounds as an untracked item.
-        sums: dict[bytes, tuple[int, int]] = {}
-        for source in sources:
-            self.total += source.total
-            self._add_cells(source)
-            for slot in range(source.tracked.size):
-                item, low, high = source._row(slot)
-                lows, excess = sums.get(item, (0, 0))
-                untracked = source._untracked_bound(source.tracked.hash(slot))
-                sums[item] = (lows + low, excess + high - untracked)
-        rows = [
-            (item, low, excess + self._untracked_bound(_hash(item)))
-            for item, (low, excess) in sums.items()
-        ]
-        rows.sort(key=_rank)
-        for item, low, high in reversed(rows[: self.tracked.limit]):
-            self._restore(item, low, high)
-        if self.cell_count and self.table is None and len(rows) >= self.tracked.limit:
-            self._use_cells(tables.allocate(8 * self.cell_count))
-        for item, _, high in rows[self.tracked.limit :]:
-            self._note_untracked(_hash(item), high)
-
-    def _add_cells(self, source: "TopK") -> None:
+    def add_untracked(self, source: "TopK") -> None:
+        """The first step of a merge: take on a source's total and cells."""
+        self.total += source.total
         if source.table is None:
             self.ceiling += source.ceiling
             return
@@ -278,7 +239,7 @@ class TopK(Ranking):
             growth += candidates.item_cost(item)
         size = tracked.size + len(items)
         if tracked.size < tracked.limit and (size > tracked.capacity or size >= tracked.limit):
-            growth += _memory(self.shape, size) - _memory(self.shape, tracked.size)
+            growth += memory_for(self.shape, size) - memory_for(self.shape, tracked.size)
         return growth
 
     def memory(self) -> int:
@@ -286,7 +247,7 @@ class TopK(Ranking):
         return _OBJECTS + self.tracked.memory() + cells
 
     def info(self) -> Info:
-        return _describe(self.shape, self.memory(), self.tracked.size, self.total, self.ceiling)
+        return describe(self.shape, self.memory(), self.tracked.size, self.total, self.ceiling)
 
     def blank(self) -> "TopK":
         return TopK(self.shape)
@@ -318,7 +279,7 @@ class TopK(Ranking):
             out.table(self.table)
 
 
-def _hash(item: bytes) -> int:
+def hash_of(item: bytes) -> int:
     """63 bits. The high ones pick the cell, and the low ones the place in the index."""
     digest = hashing.digest(item)
     return cpu.load64(cpu.view(digest), 0) >> 1
@@ -328,32 +289,39 @@ def _cell_index(hashed: int, cells: int) -> int:
     return cpu.multiply_high(hashed, 2 * cells)
 
 
-def _rank(row: tuple[bytes, int, int]) -> tuple[int, bytes]:
+def rank(row: Row) -> tuple[int, bytes]:
     return -row[2], row[0]
 
 
-def _share(count: float, total: float) -> float:
+def share_of(count: float, total: float) -> float:
     return float(count) / float(total) if total else 0.0
 
 
-def _memory(shape: Shape, size: int) -> int:
+def check_share(share: float, ceiling: int, total: int) -> None:
+    """Refuse a share of the total that an untracked item could have."""
+    smallest = nextafter(share_of(ceiling, total), inf)
+    if share < smallest:
+        raise SketchError(f"items could be missed; the smallest possible share is {smallest}")
+
+
+def memory_for(shape: Shape, size: int) -> int:
     """With `size` items tracked, and those left out."""
     capacity = candidates.capacity_for(size, shape.candidates)
     cells = tables.footprint(8 * shape.cells) if shape.cells and size >= shape.candidates else 0
     return _OBJECTS + candidates.fixed_cost(shape.k, capacity) + cells
 
 
-def _describe(shape: Shape, memory: int, tracked: int, total: int, ceiling: int) -> Info:
+def describe(shape: Shape, memory: int, tracked: int, total: int, ceiling: int) -> Info:
     return {
         "type": "topk",
         "memory": memory,
-        "full_memory": _memory(shape, shape.candidates),
+        "full_memory": memory_for(shape, shape.candidates),
         **shape._asdict(),
         "tracked": tracked,
         "total": total,
         "overcount": ceiling,
         "target_error": 1 / shape.candidates,
-        "current_error": _share(ceiling, total),
+        "current_error": share_of(ceiling, total),
     }
 
 
@@ -373,7 +341,7 @@ def _load(source: codec.Decoder, version: int) -> TopK:
     # Nothing is left untracked while there is room, and each entry takes at least three bytes.
     most = min(shape.candidates, source.remaining() // 3)
     size = source.uint("the number of items", shape.candidates if ceiling else 0, most)
-    source.claim(_memory(shape._replace(cells=0), size))
+    source.claim(memory_for(shape._replace(cells=0), size))
     for _ in range(size):
         item = source.blob("an item's length", MAX_ITEM_BYTES)
         source.claim(candidates.item_cost(item))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from sketchd.sketches import top_k_merge
 from sketchd.sketches.count_min import CountMin
 from sketchd.sketches.top_k import Shape, TopK
 from tests.support import COMPILED, unavailable
@@ -57,7 +58,7 @@ def test_top_k_untuned_on_the_words_of_a_dictionary():
 def test_top_k_merged_from_seven_days():
     stream = zipf(0.8, EVENTS) if COMPILED else zipf(1.0, 100_000)
     assert_finds_the_top_hundred(
-        TopK.merge([top_hundred(stream[day::7]) for day in range(7)]), stream
+        top_k_merge.merge([top_hundred(stream[day::7]) for day in range(7)]), stream
     )
 
 

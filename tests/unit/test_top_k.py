@@ -2,12 +2,13 @@ import itertools
 import random
 import tracemalloc
 from collections import Counter
+from math import inf, nextafter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sketchd.sketches import codec
+from sketchd.sketches import codec, top_k_merge
 from sketchd.sketches.contract import SketchError
 from sketchd.sketches.top_k import MAX_TOTAL, Shape, TopK
 from tests.support import COMPILED
@@ -67,7 +68,7 @@ def assert_true_to(sketch, stream):
     for item in ITEMS:
         low, high = sketch.bounds(item)
         assert low <= truth[item] <= high
-    hot = {row[0] for row in sketch.hot(sketch.smallest_share())}
+    hot = {row[0] for row in sketch.hot(nextafter(sketch.info()["current_error"], inf))}
     assert hot >= {item for item in truth if truth[item] > sketch.ceiling}
 
 
@@ -95,15 +96,15 @@ def test_bounds_hold_and_the_error_is_within_the_target(shape, stream):
 @given(shapes, st.lists(events, min_size=1, max_size=4), events)
 def test_bounds_hold_through_merges_and_later_adds(shape, streams, later):
     sources = [fed(shape, stream) for stream in streams]
-    merged = TopK.merge(sources)
+    merged = top_k_merge.merge(sources)
     whole = list(itertools.chain(*streams))
     assert_true_to(merged, whole)
-    assert merged.memory() <= TopK.merge_memory(sources)
+    assert merged.memory() <= top_k_merge.memory_needed(sources)
     merged = codec.decode(codec.encode(merged))
     for item, amount in later:
         merged.add(item, amount)
     assert_true_to(merged, whole + later)
-    assert_true_to(TopK.merge([merged, sources[0]]), whole + later + streams[0])
+    assert_true_to(top_k_merge.merge([merged, sources[0]]), whole + later + streams[0])
 
 
 @given(shapes, events, events)
@@ -137,7 +138,7 @@ def test_damaged_bytes_are_refused_or_safe_to_use(shape, stream, damage):
         return
     for item in ITEMS:
         sketch.add(item, 2)
-    for each in (sketch, TopK.merge([sketch, sketch])):
+    for each in (sketch, top_k_merge.merge([sketch, sketch])):
         assert all(0 <= low <= high <= each.total for _, low, high in each.top())
         assert codec.decode(codec.encode(each)).top() == each.top()
 

@@ -1,0 +1,22 @@
+cimport cython
+from libc.stdint cimport int64_t
+
+from sketchd cimport cpu
+from sketchd.sketches cimport tables
+from sketchd.sketches.candidates cimport Candidates
+from sketchd.sketches.top_k cimport TopK
+
+@cython.final
+cdef class _Sums:
+    cdef dict places
+    cdef list arrays
+    cdef int64_t* hashes
+    cdef int64_t* lows
+    cdef int64_t* highs
+
+    @cython.locals(tracked=Candidates, slot=int64_t, at=Py_ssize_t)
+    cpdef void add(self, TopK source)
+    @cython.locals(items=list, kept=list, at=Py_ssize_t)
+    cpdef void move_into(self, TopK merged)
+    @cython.locals(at=Py_ssize_t, least=int64_t)
+    cdef list _highest(self, list items, Py_ssize_t limit)
