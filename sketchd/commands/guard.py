@@ -60,7 +60,7 @@ def guard_begin(call: Call) -> None:
         call.reserve(size - old.freed_by_begin())
     elif old is None:
         call.reserve(size + GUARD_OBJECT + call.key_cost(key))
-    elif old.info()["type"] == "bloom":
+    elif old.info()["type"] == "bloom" and "window" not in old.info():
         call.reserve(size + GUARD_OBJECT - old.memory())
     else:
         raise CommandError(WRONG_TYPE)

@@ -14,6 +14,7 @@ cdef class WindowedTopK(Ranking):
     cdef readonly object shape
     cdef int64_t _k, _version, _total, _older_size, _older_memory
     cdef list _live, _top
+    cdef set _listed
     cdef TopK _older
 
     cpdef void set_time(self, int64_t now)

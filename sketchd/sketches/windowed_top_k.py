@@ -7,7 +7,6 @@ slice comes or goes, and the list until the next add. Neither is stored.
 Layout "windowed-top-k" 1: a ring of "top-k".
 """
 
-from bisect import bisect_left
 from operator import attrgetter
 
 from sketchd.sketches import codec, top_k, top_k_merge
@@ -17,7 +16,7 @@ from sketchd.sketches.ring import Ring, Span, window_plan
 from sketchd.sketches.top_k import Shape, TopK
 
 _MAX_TOTAL = top_k.MAX_TOTAL
-_ROW_BYTES = 136  # a tuple, its two numbers and its place in a list
+_ROW_BYTES = 200  # a tuple, its two numbers, and its places in a list and a set
 
 
 class WindowedTopK(Ranking):
@@ -45,6 +44,7 @@ class WindowedTopK(Ranking):
         self._total = sum([sketch.total for sketch in self._live])
         self._older: TopK | None = None
         self._top: list[Row] | None = None
+        self._listed: set[bytes] | None = None
         self._older_size = sum([each.sketch.tracked.size for each in self.ring.held[:-1]])
         self._older_memory = self._merge_memory(self._older_size)
         self._version = self.ring.version
@@ -65,7 +65,7 @@ class WindowedTopK(Ranking):
         if self.ring.close(sketch):
             self.changed = True
             self._total += amount
-            self._top = None
+            self._top = self._listed = None
             self._refresh()
         return None
 
@@ -94,10 +94,9 @@ class WindowedTopK(Ranking):
         return 0
 
     def lists(self, item: bytes) -> bool:
-        rank = top_k.rank((item, 0, self.count(item)))
-        top = self.top()
-        at = bisect_left(top, rank, key=top_k.rank)
-        return at < len(top) and top[at][0] == item
+        if self._listed is None:
+            self._listed = {row[0] for row in self.top()}
+        return item in self._listed
 
     def top(self) -> list[Row]:
         if self._top is None:
