@@ -37,6 +37,7 @@ class Case:
     batch_command: str = ""
     item: str = ITEM
     preloaded: int = 0  # items added first with BF.MADD
+    warm_up: str = ""  # an add that is first repeated until every slice of a window has some
     core: bool = False  # one of the commands that every RedisBloom server can be compared on
 
     def words(self, items: int) -> list[str]:
@@ -52,7 +53,9 @@ SHAPES = [
 _BLOOM = "BF.RESERVE k 0.01 10000000"
 _CMS = "CMS.INITBYPROB k 0.001 0.01"
 _TOPK = "TOPK.RESERVE k 100 1000 5 0.9"
-_WINDOW = " WINDOW 3600"
+_WINDOW_SECONDS = 5
+_WINDOW = f" WINDOW {_WINDOW_SECONDS}"
+_TOPK_ADD = f"TOPK.ADD k {ITEM}"
 CASES = [
     Case("PFADD", "PFADD k x", "PFADD k", core=True),
     Case("BF.EXISTS", _BLOOM, "BF.EXISTS k", "BF.MEXISTS k", preloaded=3_000_000, core=True),
@@ -62,6 +65,25 @@ CASES = [
     Case("CBF.ADD", "CBF.RESERVE k 0.01 10000000", "CBF.ADD k", "CBF.MADD k"),
     Case("CF.ADD", "CF.RESERVE k 10000000", "CF.ADD k", "CF.INSERT k ITEMS"),
     Case("TDIGEST.ADD", "TDIGEST.CREATE k", "TDIGEST.ADD k", item="1.__rand_int__"),
+    Case("TOPK.QUERY", _TOPK, "TOPK.QUERY k", warm_up=_TOPK_ADD),
+    Case("windowed PFADD", "PFRESERVE k" + _WINDOW, "PFADD k", warm_up=f"PFADD k {ITEM}"),
+    Case("windowed BF.ADD", _BLOOM + _WINDOW, "BF.ADD k", "BF.MADD k", warm_up=f"BF.ADD k {ITEM}"),
+    Case(
+        "windowed CMS.INCRBY",
+        _CMS + _WINDOW,
+        "CMS.INCRBY k",
+        item=f"{ITEM} 1",
+        warm_up=f"CMS.INCRBY k {ITEM} 1",
+    ),
+    Case("windowed TOPK.ADD", _TOPK + _WINDOW, "TOPK.ADD k", warm_up=_TOPK_ADD),
+    Case(
+        "windowed TDIGEST.ADD",
+        "TDIGEST.CREATE k" + _WINDOW,
+        "TDIGEST.ADD k",
+        item="1.__rand_int__",
+        warm_up="TDIGEST.ADD k 1.__rand_int__",
+    ),
+    Case("windowed TOPK.QUERY", _TOPK + _WINDOW, "TOPK.QUERY k", warm_up=_TOPK_ADD),
 ]
 _YARDSTICK = ("redis", "PFADD")
 _SLOW_PEER_SHARE = {"kvrocks": 50}  # it gets this much less work, or a run would take hours
@@ -78,6 +100,9 @@ def prepare(server: Server, case: Case) -> bool:
         return False
     if requests := case.preloaded // 1000 // _SLOW_PEER_SHARE.get(server.name, 1):
         server.drive(requests, ["-c", "4"], ["BF.MADD", "k", *[ITEM] * 1000])
+    end = time.monotonic() + _WINDOW_SECONDS
+    while case.warm_up and time.monotonic() < end:
+        server.drive(20_000, ["-c", "4", "-P", "16"], case.warm_up.split())
     return True
 
 

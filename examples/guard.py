@@ -5,17 +5,11 @@
 It starts a sketchd of its own, in a temporary folder, and needs no set-up.
 """
 
-import contextlib
 import random
 import sqlite3
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Iterator
-from pathlib import Path
 
-import redis
+from local_server import running_sketchd
 
 from sketchd.guard import Guard
 
@@ -61,23 +55,6 @@ def look_up(users: Users, title: str) -> None:
     )
 
 
-@contextlib.contextmanager
-def running_sketchd(folder: Path) -> Iterator[redis.Redis]:
-    socket, log = folder / "socket", folder / "log"
-    settings = ["--port", "0", "--unixsocket", socket, "--dir", folder, "--logfile", log]
-    log.touch()
-    with subprocess.Popen([sys.executable, "-m", "sketchd", *settings]) as server:
-        try:
-            while "Ready to accept" not in log.read_text():
-                if server.poll() is not None:
-                    sys.exit(f"sketchd did not start\n{log.read_text()}")
-                time.sleep(0.05)
-            with redis.Redis(unix_socket_path=str(socket)) as client:
-                yield client
-        finally:
-            server.terminate()
-
-
 def main() -> None:
     database = sqlite3.connect(":memory:")
     database.execute("CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT UNIQUE)")
@@ -85,7 +62,7 @@ def main() -> None:
         rows = ([f"user{number}"] for number in range(USERS))
         database.executemany("INSERT INTO users (name) VALUES (?)", rows)
 
-    with tempfile.TemporaryDirectory() as folder, running_sketchd(Path(folder)) as client:
+    with running_sketchd() as client:
         users = Users(database, Guard(client, "users", timeout=1))
         look_up(users, "Before the first rebuild")
 
