@@ -1,10 +1,9 @@
 cimport cython
-from libc.stdint cimport int64_t
 
 from sketchd.commands.call cimport Call
 from sketchd.sketches.cuckoo cimport Cuckoo
 
-cdef int _ADDED, _NO_MEMORY, _PRESENT
+cdef int _ADDED
 
 cdef Cuckoo _find(Call call)
 @cython.locals(found=Cuckoo)
@@ -13,8 +12,8 @@ cdef Cuckoo _existing(Call call, str missing)
 cdef Cuckoo _filter_to_add_to(Call call, object plan)
 @cython.locals(target=Cuckoo, outcome=int)
 cdef void _add_one(Call call, bint only_new)
-@cython.locals(ceiling=int64_t, added=list, lacked_memory=bint, outcome=int)
-cdef void _add_all(Call call, Cuckoo target, list items, bint only_new)
+@cython.locals(target=Cuckoo, outcomes=bytearray, outcome=int)
+cdef void _add_all(Call call, object plan, list items, bint only_new)
 @cython.locals(found=Cuckoo, at=Py_ssize_t)
 cdef void _look_up(Call call, bint as_array)
 @cython.locals(found=Cuckoo)

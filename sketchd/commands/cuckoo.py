@@ -16,8 +16,6 @@ DEFAULT_CAPACITY = 1024
 DEFAULT_BUCKET_SIZE = 2
 
 _ADDED = cuckoo.ADDED
-_NO_MEMORY = cuckoo.NO_MEMORY
-_PRESENT = 0
 _DEFAULT_PLAN = Cuckoo.plan(DEFAULT_CAPACITY)
 _REFUSALS = {
     cuckoo.FULL: "Filter is full",
@@ -88,7 +86,8 @@ def cf_reserve(call: Call) -> None:
     """A bucket has 2 slots by default. To free one, an add may move up to 500 other items, and past
     the capacity no more than `max_iterations`, 20 by default. If that fails, the filter adds a
     layer `expansion` times as large as its last (1 by default; of the same size if the filter is
-    less than half full), up to 1,024 layers. With `EXPANSION 0` it refuses the item instead.
+    less than half full), up to 1,024 layers. With `EXPANSION 0` it refuses the item instead. Below
+    the capacity that is rare, but `BUCKETSIZE 1` makes it happen to about 1 small filter in 2,000.
 
     `ERROR`, from 1e-9, bounds the false-positive rate at any fill and any size. Without it the
     first layer has 8-bit fingerprints (16-bit with `BUCKETSIZE 1`), for a bound of
@@ -141,30 +140,22 @@ def _add_one(call: Call, only_new: bool) -> None:
     call.reply.boolean(True)
 
 
-def _add_all(call: Call, target: Cuckoo, items: list[bytes], only_new: bool) -> None:
-    ceiling = target.memory() + call.room()
-    added = []
-    lacked_memory = False
+def _add_all(call: Call, plan: Plan | None, items: list[bytes], only_new: bool) -> None:
+    existed = _find(call) is not None
+    target = _filter_to_add_to(call, plan)
+    try:
+        outcomes = target.add_all(items, only_new, call.room())
+    except MemoryError:
+        if not existed:
+            call.delete(call.args[1])
+            call.log_as(b"DEL", call.args[1])
+        raise
     call.reply.array(len(items))
-    for item in items:
-        if only_new and target.contains(item):
-            outcome = _PRESENT
-        else:
-            outcome = target.add(item, ceiling - target.memory())
-        if outcome == _ADDED:
-            added.append(item)
-        if outcome == _NO_MEMORY:
-            lacked_memory = True
-            call.reply.error(OUT_OF_MEMORY)
-        elif call.reply.resp3 and not only_new:
+    for outcome in outcomes:
+        if call.reply.resp3 and not only_new:
             call.reply.boolean(outcome == _ADDED)
         else:
             call.reply.integer(outcome if outcome <= _ADDED else -1)
-    if lacked_memory:
-        if not added:
-            raise MemoryError
-        # Replay has no memory limit, and would take the refused items too.
-        call.log_as(b"CF.INSERT", call.args[1], b"ITEMS", *added)
 
 
 def _insert(call: Call, only_new: bool) -> None:
@@ -180,8 +171,7 @@ def _insert(call: Call, only_new: bool) -> None:
         plan = Cuckoo.plan(capacity) if _find(call) is None else None
     if end + 1 >= len(args):
         raise wrong_arity("cf.insertnx" if only_new else "cf.insert")
-    target = _filter_to_add_to(call, None if "NOCREATE" in options else plan)
-    _add_all(call, target, args[end + 1 :], only_new)
+    _add_all(call, None if "NOCREATE" in options else plan, args[end + 1 :], only_new)
 
 
 def _look_up(call: Call, as_array: bool) -> None:
@@ -219,8 +209,8 @@ def cf_addnx(call: Call) -> None:
     "CF.INSERT", "Add items, creating the filter if it is missing.", *_INSERT_ARGUMENTS, write=True
 )
 def cf_insert(call: Call) -> None:
-    """An item that the filter refuses gets -1, or false in RESP3. One that needs a new layer for
-    which there is no memory has an error in its place.
+    """An item that the filter refuses gets -1, or false in RESP3. If the items need a new layer for
+    which there is no memory, the command is refused and none is added.
     """
     _insert(call, False)
 

@@ -6,7 +6,7 @@ from sketchd.sketches cimport hashing
 from sketchd.sketches.contract cimport Sketch
 from sketchd.sketches.cuckoo_layer cimport CuckooLayer
 
-cdef int _ADDED, _MAX_KICKS
+cdef int _ADDED, _NO_MEMORY, _MAX_KICKS
 cdef int64_t _MAX_COUNT
 
 @cython.no_gc
@@ -28,6 +28,8 @@ cdef class Cuckoo(Sketch):
     cdef bint is_repeated(self) noexcept
     @cython.locals(refusal=int)
     cpdef int add(self, bytes item, int64_t room=*)
+    @cython.locals(ceiling=int64_t, outcomes=bytearray, outcome=int, item=bytes, layer=CuckooLayer)
+    cpdef bytearray add_all(self, list items, bint only_new, int64_t room)
     @cython.locals(layer=CuckooLayer, newest=CuckooLayer)
     cdef bint _insert(self)
     @cython.locals(layer=CuckooLayer)

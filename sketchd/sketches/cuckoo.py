@@ -33,14 +33,16 @@ MAX_LAYERS = 1024
 MIN_ERROR = 1e-9
 
 # What came of an add.
+PRESENT = 0  # only new items were to be added
 _ADDED = ADDED = 1
 FULL = 2  # it does not scale, and has no slot for the item
 CANNOT_GROW = 3  # it is at its limit of layers or of size
 REPEATED = 4  # it holds as many copies of the item as it can
-NO_MEMORY = 5
+_NO_MEMORY = NO_MEMORY = 5
 
 _FILTER_OBJECT = 96
 _LAYER_OBJECT = 112
+_FIXED_SPARE_SLOTS = 64
 _MAX_COUNT = 2**63 - 1
 _MAX_KICKS = 500  # a longer walk gains next to nothing, and every failing add would pay for it
 
@@ -82,7 +84,8 @@ class Cuckoo(Sketch):
         share = _share(0, expansion)
         if error is None:
             error = _full_error(bucket_size * share, _narrowest(bucket_size))
-        shape = Shape(_buckets(capacity, bucket_size), _width(error, bucket_size, share), capacity)
+        buckets = _buckets(capacity, bucket_size, expansion)
+        shape = Shape(buckets, _width(error, bucket_size, share), capacity)
         bare = Cuckoo(error, bucket_size, max_iterations, expansion)
         info = bare.describe([(shape, 0)], bare.held + bare.layer_memory(shape))
         return Plan(info, partial(bare.start, shape))
@@ -130,6 +133,35 @@ class Cuckoo(Sketch):
         self.items += self.items < _MAX_COUNT
         self.changed = True
         return _ADDED
+
+    def add_all(self, items: list[bytes], only_new: bool, room: int) -> bytearray:
+        """What came of each. If new layers need more than `room`: MemoryError, and no change.
+
+        Only trying tells whether an item finds a slot, so the layers keep a trail to go back by.
+        """
+        layers = self.layers()
+        counts = [each.items for each in layers]
+        before = self.newest, self.held, self.items, self.changed
+        ceiling = self.held + room
+        outcomes = bytearray()
+        for layer in layers:
+            layer.trail = [] if self.expansion else None
+        try:
+            for item in items:
+                if only_new and self.contains(item):
+                    outcome = PRESENT
+                else:
+                    outcome = self.add(item, ceiling - self.held)
+                if outcome == _NO_MEMORY:
+                    for layer, count in zip(layers, counts, strict=True):
+                        layer.undo(count)
+                    self.newest, self.held, self.items, self.changed = before
+                    raise MemoryError
+                outcomes.append(outcome)
+        finally:
+            for layer in layers:
+                layer.trail = None
+        return outcomes
 
     def _insert(self) -> bool:
         """Layers below their capacity come first, as a walk in a crowded one is long."""
@@ -324,8 +356,9 @@ def load_percent(bucket_size: int) -> int:
     return {1: 35, 2: 80, 3: 88}.get(bucket_size, 92)
 
 
-def _buckets(capacity: int, bucket_size: int) -> int:
-    spare = 3 * isqrt(capacity)  # a small table's luck varies more
+def _buckets(capacity: int, bucket_size: int, expansion: int) -> int:
+    # A small table's luck varies more, and one that cannot grow pays for bad luck with a refusal.
+    spare = 3 * isqrt(capacity) + (0 if expansion else _FIXED_SPARE_SLOTS)
     slots = capacity * 100 // load_percent(bucket_size) + spare
     return 2 * (slots // (2 * bucket_size) + 1)
 

@@ -11,6 +11,7 @@ cdef class CuckooLayer:
     cdef readonly object table
     cdef uint8_t* data
     cdef public CuckooLayer older
+    cdef public list trail
     cdef readonly uint64_t buckets
     cdef readonly int64_t slots, capacity
     cdef public int64_t items
@@ -30,7 +31,7 @@ cdef class CuckooLayer:
     cdef inline void _clear(self, int64_t slot) noexcept
     @cython.locals(bit=int64_t)
     cdef inline uint64_t _get(self, int64_t slot) noexcept
-    @cython.locals(bit=int64_t, flips=uint64_t, at=int64_t)
+    @cython.locals(bit=int64_t, old=uint64_t, flips=uint64_t, at=int64_t)
     cdef inline void _set(self, int64_t slot, uint64_t fingerprint) noexcept
     @cython.locals(found=int, slot=int64_t)
     cdef inline int _count(self, int64_t bucket, uint64_t fingerprint) noexcept
@@ -38,7 +39,7 @@ cdef class CuckooLayer:
     cdef inline int64_t _find(self, int64_t bucket, uint64_t fingerprint) noexcept
     @cython.locals(slot=int64_t)
     cdef inline bint _settle(self, int64_t bucket, uint64_t fingerprint) noexcept
-    @cython.locals(seed=uint64_t, step=int, choice=int)
+    @cython.locals(seed=uint64_t, trodden=Py_ssize_t, step=int, choice=int)
     cdef inline bint _force(self, uint64_t bucket, uint64_t fingerprint, int kicks) noexcept
     @cython.locals(resident=uint64_t, _=int)
     cdef inline bint _make_way(self, int64_t bucket, int choice, uint64_t fingerprint) noexcept

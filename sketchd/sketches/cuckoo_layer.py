@@ -43,6 +43,7 @@ class CuckooLayer:
         self.pairing_mask = (1 << pairing_width) - 1
         self.items = 0
         self.older: CuckooLayer | None = None
+        self.trail: list[int] | None = None  # while a list: each slot written, and what it held
 
     def partner(self, bucket: int, fingerprint: int) -> int:
         """The other bucket. The two sum to an odd number, so they always differ."""
@@ -99,6 +100,14 @@ class CuckooLayer:
                 self._clear(slot)
         return True
 
+    def undo(self, items: int) -> None:
+        """Go back to where the trail began, when there were `items`."""
+        trail = self.trail or []
+        self.trail = None
+        for at in range(len(trail) - 2, -1, -2):
+            self._set(trail[at], trail[at + 1])
+        self.items = items
+
     def _clear(self, slot: int) -> None:
         self._set(slot, 0)
         if self.items:  # a loaded count is not checked against the table
@@ -112,12 +121,16 @@ class CuckooLayer:
 
     def _set(self, slot: int, fingerprint: int) -> None:
         bit = slot * self.width
-        flips = (self._get(slot) ^ fingerprint) << (bit & 7)
+        old = self._get(slot)
+        flips = (old ^ fingerprint) << (bit & 7)
         at = bit >> 3
         while flips:
             self.data[at] ^= flips & 255
             flips >>= 8
             at += 1
+        if self.trail is not None:
+            self.trail.append(slot)
+            self.trail.append(old)
 
     def _count(self, bucket: int, fingerprint: int) -> int:
         found = 0
@@ -144,6 +157,7 @@ class CuckooLayer:
         random state, and one that fails can be run backwards without a record of it.
         """
         seed = bucket << 8 ^ fingerprint
+        trodden = 0 if self.trail is None else len(self.trail)
         for step in range(kicks):
             choice = hashing.probe(seed, 0, step, self.bucket_size)
             if self._make_way(bucket, choice, fingerprint):
@@ -154,6 +168,8 @@ class CuckooLayer:
             bucket = self.partner(bucket, fingerprint)
             choice = hashing.probe(seed, 0, step, self.bucket_size)
             fingerprint = self._swap(bucket, choice, fingerprint)
+        if self.trail is not None:
+            del self.trail[trodden:]
         return False
 
     def _make_way(self, bucket: int, choice: int, fingerprint: int) -> bool:

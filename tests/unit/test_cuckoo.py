@@ -57,7 +57,7 @@ def test_no_mix_of_adds_deletes_and_compactions_loses_an_item(make):
 def test_a_refused_add_changes_no_byte(error):
     subject = Cuckoo.plan(100, expansion=0, error=error).build()
     refusals = 0
-    for item in names(300):
+    for item in names(350):
         before = codec.encode(subject)
         if subject.add(item) != cuckoo.ADDED:
             refusals += 1
@@ -69,6 +69,13 @@ def test_a_refused_add_changes_no_byte(error):
 def test_it_holds_its_capacity(bucket_size):
     subject = Cuckoo.plan(3000 * SCALE, bucket_size, expansion=0).build()
     assert {subject.add(item) for item in names(3000 * SCALE)} == {cuckoo.ADDED}
+
+
+@pytest.mark.parametrize(("capacity", "unlucky"), [(8, 16862), (16, 4965), (40, 519)])
+def test_a_tiny_filter_that_cannot_grow_holds_its_capacity(capacity, unlucky):
+    """Each of these sets is too crowded for a table without the fixed spare slots."""
+    subject = Cuckoo.plan(capacity, expansion=0).build()
+    assert set(map(subject.add, names(capacity, b"%d" % unlucky))) == {cuckoo.ADDED}
 
 
 @pytest.mark.parametrize(("expansion", "overfill"), [(0, 2), (1, 8), (2, 20)])

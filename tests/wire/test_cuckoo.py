@@ -72,14 +72,25 @@ def test_growth_ends_at_the_layer_limit(monkeypatch, run):
 def test_adds_that_need_no_memory_go_on_at_the_limit_and_replay_alike(run):
     run("CF.RESERVE c 100")
     run.engine.max_memory = run.engine.keyspace.memory
-    replies = run("CF.INSERT", "c", "ITEMS", *items(400))
-    assert replies[:100] == [1] * 100
-    assert replies[-1].startswith("OOM")
+    assert run("CF.INSERT", "c", "ITEMS", *items(100)) == [1] * 100
+    refused = next(item for item in items(400)[100:] if run("CF.ADD", "c", item) != 1)
     before = contents(run.engine)
-    assert run("CF.ADD c item:399").startswith("OOM")
-    assert run("CF.INSERT c ITEMS item:399").startswith("OOM")
+    assert run("CF.ADD", "c", refused).startswith("OOM")
+    assert run("CF.INSERT", "c", "ITEMS", refused).startswith("OOM")
     assert contents(run.engine) == before
     assert run.engine.keyspace.memory == run.engine.max_memory
+
+
+@pytest.mark.parametrize("command", ["CF.INSERT", "CF.INSERTNX"])
+@pytest.mark.parametrize(("key", "room"), [("c", 0), ("c", 1000), ("missing", 2500)])
+def test_a_batch_that_runs_out_of_memory_changes_no_byte(run, command, key, room):
+    run("CF.RESERVE c 100")
+    run("CF.INSERT", "c", "ITEMS", *items(180, "old"))
+    before, memory = contents(run.engine), run.engine.keyspace.memory
+    run.engine.max_memory = memory + room
+    assert run(command, key, "ITEMS", *items(2000)).startswith("OOM")
+    assert (contents(run.engine), run.engine.keyspace.memory) == (before, memory)
+    assert run(command, key, "ITEMS", "x") == [1]
 
 
 def test_without_auto_create_only_a_stated_capacity_creates(run):
