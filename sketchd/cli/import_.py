@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
-from redis import ResponseError
+from redis import RedisError, ResponseError
 
 from sketchd.cli import common
-from sketchd.cli.transfer import Failed, Skipped, Transfer, survey
+from sketchd.cli.transfer import Failed, Skipped, Taken, Transfer, survey
 
 _SCAN_COUNT = 200
 
@@ -57,8 +57,12 @@ def _copy_all(transfer: Transfer, pattern: bytes, total: int | None) -> Counter[
                     transfer.copy(found)
                 except Skipped as why:
                     outcome, reason = "skipped", f": {why}"
+                    outcomes["taken"] += isinstance(why, Taken)
                 except (Failed, ResponseError) as why:
                     outcome, reason = "failed", f": {why}"
+                except RedisError as why:
+                    key = common.shown(found.key)
+                    raise common.Failure(f"lost a server while copying {key}: {why}") from None
                 outcomes[outcome] += 1
                 if outcome != "skipped":
                     seen.add(found.key)
@@ -93,6 +97,9 @@ def main(source_url: str, url: str, match: str, replace: bool) -> None:
     outcomes = _copy_all(Transfer(source, target, replace), os.fsencode(match), total)
     copied = common.counted(outcomes["copied"], "key")
     click.echo(f"Copied {copied}, skipped {outcomes['skipped']:,}, failed {outcomes['failed']:,}.")
+    if outcomes["taken"]:  # their own lines are easily lost among those of other types
+        taken = common.counted(outcomes["taken"], "key")
+        click.echo(f"The target kept its own value of {taken}: --replace takes the source's.")
     if databases:
         others = common.shown(", ".join(databases), 500)
         click.echo(f"The source also has keys in {others}: end both URLs in /N to copy database N.")

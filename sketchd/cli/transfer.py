@@ -18,17 +18,21 @@ CHUNKED_FROM = 32 * 2**20  # a DUMP of more would stall the source for too long
 _FAMILIES = {"MBbloom--": "BF", "MBbloomCF": "CF"}
 _SKETCH_TYPES = {*_FAMILIES, "CMSk-TYPE", "TopK-TYPE", "TDIS-TYPE", "CBF--TYPE"}
 _HYPERLOGLOG_LENGTHS = range(17, 16 + 2 * 16384 + 1)  # a header, and at most 2 bytes a register
-_USUAL_LONGEST_ARGUMENT = 512 * 2**20
-_PIECE = 2**20  # the lowest proto-max-bulk-len that a target can have
+_PIECE = 2**19  # within the lowest limits that a target can have
+_REST_OF_REQUEST = 2**16  # allowed for a request's key and other words
 _ATTEMPTS = 3
 _ABANDONED_AFTER_MS = 600_000
-_EXISTS = "the target has this key; --replace overwrites it"
 _GONE = "it expired or was deleted meanwhile"
 _NOT_A_HYPERLOGLOG = "a string that is not a HyperLogLog"
 
 
 class Skipped(Exception):
     """The key is not one to copy."""
+
+
+class Taken(Skipped):
+    def __init__(self) -> None:
+        super().__init__("the target has this key; --replace overwrites it")
 
 
 class Failed(Exception):
@@ -57,6 +61,12 @@ def _checked(replies: list[Any]) -> list[Any]:
     return replies
 
 
+def _setting(client: Any, name: str, usual: int) -> int:
+    with contextlib.suppress(ResponseError, KeyError):
+        return int(client.config_get(name)[name])
+    return usual
+
+
 def survey(source: Any, keys: list[bytes]) -> list[Found]:
     """What it takes to pass over most other keys, in two round trips for them all."""
     types = [
@@ -78,10 +88,11 @@ class Transfer:
         self.source = source
         self.target = target
         self.replace = replace
-        self.longest_payload = _USUAL_LONGEST_ARGUMENT
-        with contextlib.suppress(ResponseError, KeyError):
-            setting = "proto-max-bulk-len"
-            self.longest_payload = int(target.config_get(setting)[setting])
+        # A server hangs up on a request that passes either.
+        self.longest_payload = min(
+            _setting(target, "proto-max-bulk-len", 2**29),
+            _setting(target, "client-query-buffer-limit", 2**30) - _REST_OF_REQUEST,
+        )
 
     def copy(self, found: Found) -> None:
         """Raises Skipped, Failed, or a server's error."""
@@ -95,7 +106,7 @@ class Transfer:
         if found.type != "string" and found.type not in _SKETCH_TYPES:
             raise Skipped(f"its type, {found.type}, is not a sketch")
         if not self.replace and self.target.exists(found.key):
-            raise Skipped(_EXISTS)
+            raise Taken
         if found.type in _FAMILIES:
             self._copy_filter(found.key, _FAMILIES[found.type], found.size)
         else:
@@ -116,7 +127,7 @@ class Transfer:
         if isinstance(hyperloglog.from_string(value), Text):
             raise Skipped(_NOT_A_HYPERLOGLOG)
         if not self.target.set(key, value, px=ttl or None, nx=not self.replace):
-            raise Skipped(_EXISTS)
+            raise Taken
 
     def _copy_payload(self, key: bytes, only_ours: bool = False) -> None:
         """`only_ours` is for a string with no length to give, as a window of HyperLogLogs is."""
@@ -128,13 +139,14 @@ class Transfer:
             raise Failed("the source refused to give its length")
         if len(payload) > self.longest_payload:
             raise Failed(
-                f"its {len(payload):,} bytes are more than the target's proto-max-bulk-len"
+                f"its {len(payload):,} bytes must go in one request: raise the target's "
+                "proto-max-bulk-len and client-query-buffer-limit above that, and run again"
             )
         try:
             self.target.restore(key, ttl, payload, replace=self.replace)
         except ResponseError as error:
             if str(error).startswith("BUSYKEY"):
-                raise Skipped(_EXISTS) from None
+                raise Taken from None
             raise
 
     def _copy_filter(self, key: bytes, family: str, size: int | None) -> None:
@@ -202,7 +214,7 @@ class Transfer:
         expiry = ("PEXPIRE", temporary, ttl) if ttl else ("PERSIST", temporary)
         rename = ("RENAME" if self.replace else "RENAMENX", temporary, key)
         if not _checked(_ask(self.target, [expiry, rename], atomic=True))[1]:
-            raise Skipped(_EXISTS)
+            raise Taken
 
 
 def _is_partial(client: Any, key: bytes) -> bool:

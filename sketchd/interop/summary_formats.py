@@ -50,11 +50,13 @@ def read_tdigest(source: rdb.Reader) -> TDigest:
     maximum = source.real("the maximum")
     capacity = source.uint("the capacity")
     count = source.uint("the number of centroids", 0, min(capacity, tdigest.MAX_MERGED_CENTROIDS))
-    source.uint("the number of unmerged values", 0, 0)
+    unmerged = source.uint("the number of unmerged values", 0, 0 if count else 1)
     source.uint("the number of compressions")
     total = source.real("the total weight") + source.real("the unmerged weight")
     means = [source.real("a mean") for _ in range(count)]
     weights = [source.real("a weight") for _ in range(count)]
+    if unmerged and minimum == maximum:  # a lone value, which has nothing to be merged with
+        means, weights = [minimum], [1.0]
     if sum(weights) != total:
         raise DecodeError("the weights do not sum to their total")
     if TDigest.plan(int(compression)).memory > source.room:

@@ -3,6 +3,7 @@ import zlib
 import pytest
 
 from sketchd.commands import dump
+from sketchd.interop import rdb
 from sketchd.interop.bloom import RedisBloom
 from sketchd.sketches import envelope
 from tests.redis_samples import (
@@ -146,6 +147,20 @@ def test_the_same_adds_give_the_bytes_that_they_gave_in_redis(run, name, paramet
     run("RESTORE", "k", 0, run("DUMP k"), "REPLACE")  # through Redis's format, and then grown
     run("BF.MADD", "k", *added[15:])
     assert run("DUMP k") == PAYLOADS[name]
+
+
+def test_a_digest_of_one_unmerged_value_keeps_it(run):
+    pieces = []
+    out = rdb.Writer(pieces.append, rdb.MODULE)
+    out.module("TDIS-TYPE", 0)
+    for number in (100, 7.5, 7.5):
+        out.real(number)
+    out.uint(610, 0, 1, 0)
+    out.real(0)
+    out.real(1)
+    out.finish()
+    assert run("RESTORE", "k", 0, b"".join(pieces)) == b"OK"
+    assert run("TDIGEST.QUANTILE k 0.5") == [b"7.5"]
 
 
 def test_an_imported_bloom_filter_knows_its_error_and_its_limits(run):

@@ -165,6 +165,7 @@ def test_hyperloglogs_come_from_real_redis_and_go_back(real_redis, server, wire,
     assert sorted(result.stdout.splitlines()) == [
         "Copied 2 keys, skipped 3, failed 0.",
         "The source also has keys in db2: end both URLs in /N to copy database N.",
+        "The target kept its own value of 1 key: --replace takes the source's.",
         "copied dense",
         r"copied odd\x1b[2J\n\xff",
         "skipped list: its type, list, is not a sketch",
@@ -209,6 +210,23 @@ def test_every_type_comes_from_another_sketchd(new_server, wire, run_import, mon
     for key in sketches:
         assert (wire("DUMP", key), wire("TTL", key)) == (theirs("DUMP", key), -1)
     assert (theirs("GUARD.CHECK guard x"), wire("GUARD.CHECK guard x")) == ([0], [1])
+
+
+@pytest.mark.parametrize("limit", ["proto-max-bulk-len", "client-query-buffer-limit"])
+def test_a_payload_past_the_targets_limit_fails_alone_with_its_remedy(
+    new_server, server, wire, run_import, limit
+):
+    target = new_server(f"--{limit}", "1mb")
+    wire("CMS.INITBYDIM cms 10000 50")
+    wire("CMS.INCRBY", "cms", *[word for item in items(200) for word in (item, 1)])
+    wire("BF.RESERVE bloom 0.01 3000000")
+    wire("BF.MADD", "bloom", "x", *items(1000))
+    result = run_import(server.url, "--url", target.url)
+    assert "Copied 1 key, skipped 0, failed 1." in result.output
+    assert limit in result.output
+    assert target.wire()("BF.EXISTS bloom x") == 1
+    target.wire()(f"CONFIG SET {limit} 5mb")
+    assert "copied cms" in run_import(server.url, "--url", target.url).output
 
 
 def test_a_server_is_not_imported_into_itself(server, run_import):
