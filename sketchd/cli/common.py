@@ -5,13 +5,12 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 import click
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
-from rich import progress as bars
-from rich.console import Console
 
 from sketchd.protocol.text import printable
 
@@ -55,6 +54,9 @@ def shown(text: str | bytes, limit: int = 128) -> str:
 def connect(url: str) -> redis.Redis:
     """A RESP2 client that has reached its server. It never retries: a resent add counts twice."""
     try:
+        parts = urlsplit(url)
+        if parts.scheme != "unix":
+            int(parts.path.strip("/") or 0)  # redis-py takes "/db2" for database 0
         client = redis.Redis.from_url(
             url,
             protocol=2,
@@ -62,12 +64,14 @@ def connect(url: str) -> redis.Redis:
             socket_connect_timeout=_CONNECT_SECONDS,
             socket_timeout=_REPLY_SECONDS,
         )
+        # An application's URL may ask for text, and its options override those above.
+        client.get_connection_kwargs()["decode_responses"] = False
         client.ping()
     except (ValueError, TypeError):
         # The parser's own message may quote a piece of the password.
         raise Failure(
             "a server's URL is redis://[user:password@]host:port[/db], rediss://... or "
-            "unix://path, with special characters percent-encoded"
+            "unix://path, with a number for db and special characters percent-encoded"
         ) from None
     except redis.RedisError as error:
         raise Failure(f"cannot use {without_password(url)}: {error}") from None
@@ -91,6 +95,9 @@ def progress(label: str, total: float | None = None) -> Iterator[Callable[[float
     if not sys.stderr.isatty():
         yield lambda amount: None
         return
+    from rich import progress as bars  # slow to import, and of no use to a script
+    from rich.console import Console
+
     columns: list[bars.ProgressColumn] = [
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

@@ -7,6 +7,7 @@ import codecs
 import contextlib
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
@@ -20,6 +21,7 @@ _BATCH_ITEMS = 4096
 _ROWS_AT_ONCE = 256  # more lists than this alive at a time keep waking the garbage collector
 _DELIMITERS = ",;\t|"
 _BOM = "\ufeff"
+_FENCE = re.compile(r"```\w*[\r\n]")
 
 
 class InputError(Exception):
@@ -30,6 +32,7 @@ def blocks(stream: io.BufferedIOBase, encoding: str, read: Callable[[int], None]
     """The text, as it arrives, in runs of whole lines. `read` is told of each run of bytes."""
     decoder = codecs.getincrementaldecoder(encoding)()
     unfinished = ""
+    is_first = True
     while True:
         data = stream.read1(_READ_BYTES)
         read(len(data))
@@ -38,7 +41,7 @@ def blocks(stream: io.BufferedIOBase, encoding: str, read: Callable[[int], None]
         except UnicodeError:
             raise _not_text(encoding) from None
         if "\0" in text:
-            raise _not_text(encoding)
+            raise InputError(f"it holds a NUL, so {_not_text(encoding)}")
         # A CR at the very end may be half of a CRLF.
         end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1 if data else len(text)
         block, unfinished = text[:end], text[end:]
@@ -47,6 +50,9 @@ def blocks(stream: io.BufferedIOBase, encoding: str, read: Callable[[int], None]
         if _BOM in block:  # at any line's start, since files get joined
             block = block.removeprefix(_BOM).replace("\n" + _BOM, "\n")
         if block:
+            if is_first and _FENCE.match(block):
+                raise InputError("it is wrapped in a Markdown fence; remove the ``` lines")
+            is_first = False
             yield block
         if not data:
             return
@@ -63,8 +69,13 @@ def lines(text: Iterator[str]) -> Iterator[list[bytes]]:
         yield block.encode().splitlines()  # unlike text, bytes break only at CR and LF
 
 
-def column(text: Iterator[str], wanted: str | int, delimiter: str | None) -> Iterator[list[bytes]]:
-    """The cells below the header that `wanted` names, or with a number, that cell of every row."""
+def column(
+    text: Iterator[str], wanted: str | int, delimiter: str | None, short: Callable[[int], None]
+) -> Iterator[list[bytes]]:
+    """The cells below the header that `wanted` names, or with a number, that cell of every row.
+
+    `short` is told the number of each row that ends early, at that cell, as a footer may.
+    """
     csv.field_size_limit(MAX_LINE)
     source = chain.from_iterable(map(_lines_of, text))
     head: list[str] = []
@@ -76,7 +87,7 @@ def column(text: Iterator[str], wanted: str | int, delimiter: str | None) -> Ite
     for block in chain(["".join(head[layout.lines_read :])], text):
         cells = layout.split(block)
         if cells is None:  # from here on, a cell may go on into the next block
-            yield from layout.parse(chain(_lines_of(block), source))
+            yield from layout.parse(chain(_lines_of(block), source), short)
             return
         yield cells
 
@@ -134,14 +145,14 @@ class _Layout:
         self.lines_read += len(rows)
         return delimiter.join(rows).split(delimiter)[self.place :: self.width]
 
-    def parse(self, source: Iterator[str]) -> Iterator[list[bytes]]:
+    def parse(self, source: Iterator[str], short: Callable[[int], None]) -> Iterator[list[bytes]]:
         reader = csv.reader(
             source, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=True
         )
         batch: list[bytes] = []
         try:
             while rows := list(islice(reader, _ROWS_AT_ONCE)):
-                batch += map(str.encode, self._cells(rows))
+                batch += map(str.encode, self._cells(rows, short))
                 self.rows_read += len(rows)
                 if len(batch) >= _BATCH_ITEMS:
                     yield batch
@@ -151,7 +162,7 @@ class _Layout:
             raise InputError(f"a quote is unbalanced at or before line {line} ({error})") from None
         yield batch
 
-    def _cells(self, rows: list[list[str]]) -> Iterator[str]:
+    def _cells(self, rows: list[list[str]], short: Callable[[int], None]) -> Iterator[str]:
         if set(map(len, rows)) == {self.width} and self.header not in rows:
             return map(itemgetter(self.place), rows)
         cells = []
@@ -161,6 +172,8 @@ class _Layout:
                     f"row {number} has {len(row)} cells and the table has {self.width}: quote "
                     f"values that contain {self.delimiter!r}, or name the right --delimiter"
                 )
+            if len(row) == self.place + 1 < self.width and row[-1].strip():
+                short(number)
             if row != self.header:  # which joined files repeat
                 cells.append(row[self.place] if self.place < len(row) else "")
         return iter(cells)

@@ -30,6 +30,7 @@ _COMMANDS: dict[str, tuple[bytes, ...]] = {
     "hyperloglog": (b"PFADD",),
     "tdigest": (b"TDIGEST.ADD",),
 }
+_CUCKOO_REFUSAL = "the filter is full, or an item is repeated more than 2 * BUCKETSIZE times"
 _REQUESTS_IN_FLIGHT = 3  # so that the server works while the next batch is read
 
 
@@ -85,7 +86,7 @@ class _Feeder:
         if any(issubclass(kind, Exception) for kind in set(map(type, reply))):
             refusals += [each for each in reply if isinstance(each, Exception)]
         if self._kind == "cuckoo":
-            refusals += ["the filter is full"] * (len(reply) - reply.count(1) - len(refusals))
+            refusals += [_CUCKOO_REFUSAL] * (len(reply) - reply.count(1) - len(refusals))
         return refusals
 
 
@@ -113,19 +114,40 @@ class _Input:
         self._column = column
         self._delimiter = delimiter
         self._trim = trim
-        self.path = ""  # of the file being read
+        self.name = ""  # of the file being read
         self.blank = 0
+        self.empty: list[str] = []  # the files that gave no item
+        self.short = ""  # the first row that may be a footer, or cut off
         self.padded = False  # some item has been kept with space at an end
 
     def batches(self, paths: tuple[str, ...], read: Callable[[int], None]) -> Iterator[list[bytes]]:
-        for self.path in paths:
-            with click.open_file(self.path, "rb") as stream:
+        for path in paths:
+            self.name = "standard input" if path == "-" else path
+            with click.open_file(path, "rb") as stream:
                 text = items.blocks(cast(io.BufferedIOBase, stream), self._encoding, read)
                 if self._column is None:
                     batches = items.lines(text)
                 else:
-                    batches = items.column(text, self._column, self._delimiter)
-                yield from filter(None, map(self._tidy, batches))
+                    batches = items.column(text, self._column, self._delimiter, self._note_short)
+                batch = None
+                for batch in filter(None, map(self._tidy, batches)):
+                    yield batch
+                if batch is None:
+                    self.empty.append(self.name)
+
+    def notes(self) -> Iterator[str]:
+        """What the user may not have meant."""
+        if self.blank:
+            yield f"skipped {counted(self.blank, 'blank')}"
+        if self.empty:
+            yield f"found no item in {common.shown(', '.join(self.empty), 500)}"
+        if self.short:
+            yield f"{common.shown(self.short, 500)} has too few cells, and was loaded all the same"
+        if self.padded:
+            yield "some items begin or end with a space, which --trim would remove"
+
+    def _note_short(self, row: int) -> None:
+        self.short = self.short or f"row {row} of {self.name}"
 
     def _tidy(self, batch: list[bytes]) -> list[bytes]:
         trimmed = list(map(bytes.strip, batch))
@@ -176,7 +198,7 @@ def _feed(feeder: _Feeder, source: _Input, paths: tuple[str, ...]) -> str:
                     if feeder.refused:
                         break
         except (InputError, OSError) as error:
-            problem = f"{'standard input' if source.path == '-' else source.path}: {error}"
+            problem = f"{source.name}: {error}"
         except KeyboardInterrupt:
             return f"interrupted, with {counted(feeder.unconfirmed(), 'item')} unconfirmed"
         feeder.finish()
@@ -261,9 +283,5 @@ def main(
     loaded = counted(feeder.loaded, "item")
     if problem:
         raise Failure(f"{problem}. Stopped with {loaded} loaded.")
-    notes = [f"Loaded {loaded} into {common.shown(key)} in {time.monotonic() - started:.1f} s"]
-    if source.blank:
-        notes.append(f"skipped {counted(source.blank, 'blank')}")
-    if source.padded:
-        notes.append("some items begin or end with a space, which --trim would remove")
-    click.echo("; ".join(notes) + ".")
+    summary = f"Loaded {loaded} into {common.shown(key)} in {time.monotonic() - started:.1f} s"
+    click.echo("; ".join([summary, *source.notes()]) + ".")

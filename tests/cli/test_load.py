@@ -156,7 +156,8 @@ def test_a_column_comes_back_as_it_was_written(odd_rows, delimiter, plain_rows, 
     csv.writer(written, delimiter=delimiter).writerows([("id", "name"), *rows])
     with mock.patch.object(items, "_READ_BYTES", read_bytes):
         text = items.blocks(io.BytesIO(written.getvalue().encode()), "utf-8", lambda count: None)
-        cells = [cell.decode() for batch in items.column(text, "name", None) for cell in batch]
+        batches = items.column(text, "name", None, pytest.fail)
+        cells = [cell.decode() for batch in batches for cell in batch]
     assert cells == [name for _, name in rows]
 
 
@@ -167,6 +168,8 @@ def test_a_column_comes_back_as_it_was_written(odd_rows, delimiter, plain_rows, 
         ("email,email\na,b\n", "more than one column"),
         ("name,email\nann,a\nSmith, Bo,b\n", "row 3 has 3 cells"),
         ('id,email\n1,"a\n2,b\n', "quote is unbalanced"),
+        (f"```csv\n{TABLE}```\n", "Markdown fence"),
+        ("id,email\n1,a\0\n", "a NUL"),
         ("id,\x1b[2J\n", "\\x1b[2J"),
     ],
 )
@@ -174,6 +177,25 @@ def test_a_csv_that_cannot_be_read_gets_its_cause(wire, feed, text, cause):
     wire("PFADD k")
     assert_fails(feed(text, "--column", "email"), "standard input", cause)
     assert wire("PFCOUNT k") == 0
+
+
+def test_an_empty_file_and_a_footer_are_pointed_out(wire, feed, tmp_path):
+    wire("PFADD k")
+    (tmp_path / "empty").touch()
+    result = feed("id,n\n1,a\n(1 row)\n", tmp_path / "empty", "-", "--column", "id")
+    assert f"no item in {tmp_path}/empty; row 3 of standard input has too few" in result.stdout
+
+
+def test_repeats_that_a_cuckoo_filter_refuses_are_named_as_such(wire, feed):
+    wire("CF.RESERVE k 1000")
+    assert_fails(feed("a\n" * 5), "refused 1 item", "repeated")
+
+
+def test_an_applications_url_works_and_a_mistyped_database_does_not(server, wire, feed):
+    wire("PFADD k")
+    assert_fails(feed("a\n", url=f"{server.url}/db1"), "a number for db")
+    assert feed("b\n", url=f"{server.url}/0?decode_responses=true").exit_code == 0
+    assert wire("PFCOUNT k") == 1
 
 
 def test_a_line_has_a_limit(wire, feed):
