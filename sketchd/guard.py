@@ -53,9 +53,11 @@ def to_bytes(item: Item) -> bytes:
     """
     if isinstance(item, str):
         return item.encode()
+    if type(item) is int:  # the usual key, ahead of the slower tests
+        return b"%d" % item
     if isinstance(item, (bytes, bytearray, memoryview)):
         return bytes(item)
-    if isinstance(item, (int, numbers.Integral)) and not isinstance(item, bool):
+    if isinstance(item, numbers.Integral) and not isinstance(item, bool):
         return b"%d" % item
     if isinstance(item, UUID):
         return str(item).encode()

@@ -139,7 +139,9 @@ def rebuild(
     if math.isnan(grace):
         raise click.BadParameter("nan is not a time.", param_hint="'--grace'")
     started = time.monotonic()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it aborts
+    # SIGTERM must unwind the stack, so that the rebuild is aborted.
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, usual))
     client = common.connect(url)
     name = os.fsencode(key)
     table = _Table(db, query)

@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from sketchd.cli import guard
 from tests.support import (
     COMPILED,
     ENVIRONMENT,
@@ -30,15 +32,19 @@ def arguments(server, tmp_path):
         database.executemany("INSERT INTO t VALUES (?)", [[value] for value in values])
 
     def arguments(query="SELECT k FROM t", *more, db=f"sqlite:///{tmp_path}/app.db"):
-        return ["guard", "rebuild", "g", "--url", server.url, "--db", db, "--query", query, *more]
+        return ["rebuild", "g", "--url", server.url, "--db", db, "--query", query, *more]
 
     return arguments
 
 
+def invoke(arguments):
+    return CliRunner().invoke(guard.main, arguments, catch_exceptions=False)
+
+
 def test_a_rebuild_sizes_fills_and_commits(arguments, wire):
     query = "SELECT k FROM t WHERE k IS NULL OR k NOT LIKE '%:name%' -- every row\n;"
-    result = run_sketchd(*arguments(query, "--grace", "0", "--error", "0.0001"))
-    assert (result.returncode, result.stderr) == (0, "")
+    result = invoke(arguments(query, "--grace", "0", "--error", "0.0001"))
+    assert (result.exit_code, result.stderr) == (0, "")
     assert re.fullmatch(
         r"Rebuilt g from 5 keys, with room for 1,000, in [\d.]+ s; skipped 1 NULL\.\n",
         result.stdout,
@@ -48,8 +54,8 @@ def test_a_rebuild_sizes_fills_and_commits(arguments, wire):
 
 
 def test_grace_is_required(arguments, wire):
-    result = run_sketchd(*arguments())
-    assert result.returncode and "--grace" in result.stderr
+    result = invoke(arguments())
+    assert result.exit_code and "--grace" in result.stderr
     assert wire("EXISTS g") == 0
 
 
@@ -66,15 +72,15 @@ def test_grace_is_required(arguments, wire):
 def test_a_failed_rebuild_is_one_line_and_leaves_the_old_guard(arguments, wire, query, db, cause):
     wire("GUARD.COMMIT", "g", wire("GUARD.BEGIN g 0.01 10"))
     before = wire("SKETCH.INFO g")
-    result = run_sketchd(*arguments(query, "--grace", "0", **({"db": db} if db else {})))
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    result = invoke(arguments(query, "--grace", "0", **({"db": db} if db else {})))
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert cause in result.stderr and "hunter2" not in result.stderr
     assert wire("SKETCH.INFO g") == before
 
 
 def test_a_terminal_gets_a_bar_and_a_terminated_rebuild_is_aborted(arguments, wire):
     screen, terminal = pty.openpty()
-    command = [*SKETCHD, *arguments("SELECT k FROM t", "--grace", "200")]
+    command = [*SKETCHD, "guard", *arguments("SELECT k FROM t", "--grace", "200")]
     with subprocess.Popen(command, stderr=terminal, env={**ENVIRONMENT, "TERM": "xterm"}) as child:
         os.close(terminal)
         shown = b""

@@ -16,13 +16,14 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from click.testing import CliRunner
 
+from sketchd.cli.guard import rebuild as rebuild_command
 from sketchd.guard import Guard, GuardError
 from tests.support import (
     COMPILED,
     as_dict,
     free_port,
-    run_sketchd,
     unavailable,
     wait_until,
 )
@@ -60,10 +61,10 @@ def database(postgres):
         connection.execute("DROP TABLE IF EXISTS t")
 
 
-def rebuilding(server, postgres, query="SELECT k FROM t", grace=0):
+def run_rebuild(server, postgres, query="SELECT k FROM t", *more, grace=0):
     db = postgres.replace("postgresql:", "postgresql+psycopg:")
     options = ["--url", server.url, "--db", db, "--query", query, "--grace", str(grace)]
-    return ["guard", "rebuild", "g", *options]
+    return CliRunner().invoke(rebuild_command, ["g", *options, *more], catch_exceptions=False)
 
 
 @pytest.mark.parametrize(
@@ -82,15 +83,15 @@ def test_a_column_becomes_the_bytes_that_an_application_sends(
 ):
     database.execute(f"CREATE TABLE t (k {kind})")
     database.execute("INSERT INTO t VALUES (%s), (NULL)", [key])
-    result = run_sketchd(*rebuilding(server, postgres, "SELECT k FROM t WHERE '%:x' <> '';"))
+    result = run_rebuild(server, postgres, "SELECT k FROM t WHERE '%:x' <> '';")
     assert "from 1 key," in result.stdout and "1 NULL" in result.stdout, result.stderr
     assert Guard(client, "g", timeout=60).check_many([key, "other"]) == [True, False]
 
 
 def test_a_query_that_fails_midway_is_never_committed(server, wire, postgres):
     query = "SELECT n + 1 / (25000 - n) FROM generate_series(1, 30000) n"
-    result = run_sketchd(*rebuilding(server, postgres, query), "--capacity", 1000)
-    assert (result.returncode, result.stderr) == (1, "Error: the database said: division by zero\n")
+    result = run_rebuild(server, postgres, query, "--capacity", "1000")
+    assert (result.exit_code, result.stderr) == (1, "Error: the database said: division by zero\n")
     assert wire("GUARD.CHECK g 29999") == [1]
     assert not as_dict(wire("SKETCH.INFO g"))["rebuilding"]
 
@@ -98,7 +99,7 @@ def test_a_query_that_fails_midway_is_never_committed(server, wire, postgres):
 def test_a_flood_of_made_up_keys_stays_away_from_a_million_rows(server, client, postgres, database):
     rows = 1_000_000 if COMPILED else 50_000
     database.execute(f"CREATE TABLE t AS SELECT 2 * n AS k FROM generate_series(1, {rows}) n")
-    result = run_sketchd(*rebuilding(server, postgres))
+    result = run_rebuild(server, postgres)
     assert f"from {rows:,} keys" in result.stdout, result.stderr
     guard = Guard(client, "g", timeout=60)
     assert all(guard.check_many(range(2, 2 * rows + 1, 2)))
@@ -187,8 +188,8 @@ def test_no_committed_row_is_ever_denied(new_server, postgres, database):
         Guard(server.client(), "g").rebuild(keys, capacity=100, grace=GRACE)
 
     def rebuild_by_program():
-        result = run_sketchd(*rebuilding(server, postgres, grace=GRACE))
-        assert result.returncode == 0, result.stderr
+        result = run_rebuild(server, postgres, grace=GRACE)
+        assert result.exit_code == 0, result.stderr
 
     def crash():
         refused = traffic.refused_adds
