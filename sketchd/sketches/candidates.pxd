@@ -33,6 +33,8 @@ cdef class Candidates:
     cdef bytes raise_count(self, int64_t slot, int64_t count)
     @cython.locals(slot=int64_t)
     cdef bytes append(self, bytes item, int64_t hashed, int64_t count, int64_t error)
+    @cython.locals(slot=int64_t)
+    cdef void append_ranked(self, bytes item, int64_t hashed, int64_t count, int64_t error, bint leads)
     @cython.locals(slot=int64_t, evicted=bytes, was_leader=bint)
     cdef bytes replace_smallest(self, bytes item, int64_t hashed, int64_t count, int64_t error)
     cdef void _occupy(self, int64_t slot, bytes item, int64_t hashed, int64_t error)

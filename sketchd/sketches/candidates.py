@@ -126,6 +126,22 @@ class Candidates:
         self._occupy(slot, item, hashed, error)
         return self.raise_count(slot, count)
 
+    def append_ranked(self, item: bytes, hashed: int, count: int, error: int, leads: bool) -> None:
+        """`append` for items that come in rising rank, so that both heaps are in order already.
+
+        There must be room, and `leads` must be true of the last k alone.
+        """
+        slot = self.size
+        self.size += 1
+        self.clock += 1
+        self._occupy(slot, item, hashed, error)
+        self.records[slot * _RECORD + _COUNT] = count
+        self.records[slot * _RECORD + _IN_LEADERS] = -1
+        self._enqueue(slot, count, self.clock + (self.shield if leads else 0), slot)
+        if leads:
+            self._put_leader(slot, self.leader_count)
+            self.leader_count += 1
+
     def replace_smallest(self, item: bytes, hashed: int, count: int, error: int) -> bytes | None:
         """`count` must pass the smallest count. With shielded leaders it may also equal it.
 

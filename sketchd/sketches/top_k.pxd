@@ -24,7 +24,6 @@ cdef class TopK(Ranking):
     cdef bytes _append(self, bytes item, int64_t hashed, int64_t amount)
     @cython.locals(hashed=int64_t)
     cpdef void _restore(self, bytes item, int64_t low, int64_t high)
-    cdef void track(self, bytes item, int64_t hashed, int64_t low, int64_t high)
     cdef void complete_cells(self)
     cdef void _use_cells(self, object table)
     @cython.locals(tracked=Candidates, smallest=int64_t, error=int64_t)

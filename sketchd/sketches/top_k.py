@@ -132,13 +132,10 @@ class TopK(Ranking):
         return dropped
 
     def _restore(self, item: bytes, low: int, high: int) -> None:
+        """Track an item. Whoever takes the last candidate in this way must supply the cells."""
         hashed = hash_of(item)
         if self.tracked.find(item, hashed) >= 0:
             raise codec.DecodeError("an item is tracked twice")
-        self.track(item, hashed, low, high)
-
-    def track(self, item: bytes, hashed: int, low: int, high: int) -> None:
-        """For an untracked item. Whoever takes the last candidate so must supply the cells."""
         self.tracked.append(item, hashed, high, high - low)
 
     def complete_cells(self) -> None:

@@ -16,7 +16,10 @@ cdef class _Sums:
 
     @cython.locals(tracked=Candidates, slot=int64_t, at=Py_ssize_t)
     cpdef void add(self, TopK source)
-    @cython.locals(items=list, kept=list, at=Py_ssize_t)
+    @cython.locals(
+        items=list, kept=list, tracked=Candidates, rank=Py_ssize_t, at=Py_ssize_t, high=int64_t,
+        error=int64_t,
+    )
     cpdef void move_into(self, TopK merged)
     @cython.locals(at=Py_ssize_t, least=int64_t)
     cdef list _highest(self, list items, Py_ssize_t limit)

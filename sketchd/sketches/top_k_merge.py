@@ -66,10 +66,14 @@ class _Sums:
         self.places.clear()
         for at in range(len(items)):
             self.highs[at] += merged.untracked_bound(self.hashes[at])
-        kept = self._highest(items, merged.tracked.limit)
-        merged.tracked.make_room(len(kept))
-        for at in reversed(kept):
-            merged.track(items[at], self.hashes[at], self.lows[at], self.highs[at])
+        tracked = merged.tracked
+        kept = self._highest(items, tracked.limit)
+        tracked.make_room(len(kept))
+        for rank in range(len(kept) - 1, -1, -1):
+            at = kept[rank]
+            high = self.highs[at]
+            error = high - self.lows[at]
+            tracked.append_ranked(items[at], self.hashes[at], high, error, rank < tracked.k)
             self.highs[at] = 0
         merged.complete_cells()
         for at in range(len(items)):

@@ -18,7 +18,7 @@ from sketchd.sketches.ring import Ring, Span, first_memory, window_plan
 _PRESENT = filter.PRESENT
 _ADDED = filter.ADDED
 _PREFETCH_RUN = 8  # shorter than a plain filter's, as each item touches every slice
-_LOOKUP_PREFETCHES = 2
+_LOOKUP_PREFETCHES = 1  # a slice is mostly far below its capacity, so one probe settles it
 
 
 class WindowedBloom(Filter):

@@ -103,7 +103,7 @@ class WindowedTopK(Ranking):
             if len(self._live) < 2:
                 self._top = self.parts()[0].top()
             else:
-                self._top = self._rows_from(self._least_in_top())[: self._k]
+                self._top = _best(self._rows_from(self._least_in_top()), self._k)
         return self._top
 
     def _merged_older(self) -> TopK:
@@ -119,7 +119,7 @@ class WindowedTopK(Ranking):
         return max(_least_sum(head, None, self._k), _least_sum(older, head, self._k))
 
     def _rows_from(self, least: int) -> list[Row]:
-        """Each item of the head or of the older slices' merge whose count reaches `least`."""
+        """Every item of the head or of the older slices' merge whose count may reach `least`."""
         head = self._live[0]
         older = self._merged_older()
         both = [head, older]
@@ -135,20 +135,21 @@ class WindowedTopK(Ranking):
             most = tracked.count(slot) + older.untracked_bound(hashed)
             if most >= least and older.tracked.find(item, hashed) < 0:
                 rows.append(self._row(item, hashed, self._live))  # the merge may have dropped it
-        return sorted([row for row in rows if row[2] >= least], key=top_k.rank)
+        return rows
 
     def hot(self, share: float) -> list[Row]:
         if len(self._live) < 2:
             return self.parts()[0].hot(share)
         top_k.check_share(share, self._ceiling(), self._total)
-        least = int(share * self._total * (1 - 1e-9))  # safe from rounding; the last line decides
+        least = int(share * self._total * (1 - 1e-9))  # safe from rounding; the exact test follows
         head = self._live[0]
         if head.ceiling + self._merged_older().ceiling < least:
             rows = self._rows_from(least)
         else:
             items = {it for part in self._live for it in part.tracked.items[: part.tracked.size]}
-            rows = sorted([(item, *self.bounds(item)) for item in items], key=top_k.rank)
-        return [row for row in rows if top_k.share_of(row[2], self._total) >= share]
+            rows = [(item, *self.bounds(item)) for item in items]
+        rows = [row for row in rows if top_k.share_of(row[2], self._total) >= share]
+        return sorted(rows, key=top_k.rank)
 
     def _ceiling(self) -> int:
         return sum([sketch.ceiling for sketch in self._live])
@@ -185,6 +186,13 @@ class WindowedTopK(Ranking):
     def dump(self, out: codec.Encoder) -> None:
         out.begin("windowed-top-k")
         self.ring.dump(out)
+
+
+def _best(rows: list[Row], k: int) -> list[Row]:
+    if len(rows) > k:  # a sort of the counts alone is cheap, and leaves few rows to sort
+        least = sorted([row[2] for row in rows])[-k]
+        rows = [row for row in rows if row[2] >= least]
+    return sorted(rows, key=top_k.rank)[:k]
 
 
 def _least_sum(sketch: TopK, other: TopK | None, k: int) -> int:

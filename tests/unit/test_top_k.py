@@ -100,9 +100,10 @@ def test_bounds_hold_through_merges_and_later_adds(shape, streams, later):
     whole = list(itertools.chain(*streams))
     assert_true_to(merged, whole)
     assert merged.memory() <= top_k_merge.memory_needed(sources)
-    merged = codec.decode(codec.encode(merged))
+    loaded = codec.decode(codec.encode(merged))
     for item, amount in later:
-        merged.add(item, amount)
+        assert merged.add(item, amount) == loaded.add(item, amount)
+    assert codec.encode(merged) == codec.encode(loaded)
     assert_true_to(merged, whole + later)
     assert_true_to(top_k_merge.merge([merged, sources[0]]), whole + later + streams[0])
 
