@@ -2,7 +2,7 @@
 
     python examples/trending.py
 
-It starts a sketchd of its own. So that there is something to watch, its "hour" lasts 3 seconds.
+It starts a sketchd of its own. So that there is something to watch, its "hour" lasts 5 seconds.
 """
 
 import random
@@ -11,7 +11,7 @@ import time
 import redis
 from local_server import running_sketchd
 
-HOUR = 3  # seconds; 3600 in real use
+HOUR = 5  # seconds; 3600 in real use
 POSTS = [f"post{number}" for number in range(5000)]
 POPULARITY = [1 / rank for rank in range(1, len(POSTS) + 1)]
 
@@ -27,7 +27,7 @@ def is_trending(client: redis.Redis, post: str) -> bool:
 def main() -> None:
     with running_sketchd() as client:
         client.execute_command("TOPK.RESERVE", "trending", 100, "WINDOW", HOUR)
-        ordinary_views(client, 20_000)
+        ordinary_views(client, 10_000)
         counts = client.topk().list("trending", withcount=True)[1::2]
         print(f"The first post has {counts[0]} views, and the 100th has {counts[-1]}")
 
