@@ -114,6 +114,25 @@ def test_only_the_primary_expires_a_key(new_server, new_proxy):
     assert info(replica, "stats")["expired_keys"] == "0"
 
 
+def test_windows_turn_by_the_primarys_clock(new_server, new_proxy):
+    primary = new_server()
+    wire, link = primary.wire(), new_proxy(primary)
+    creations = [*CREATIONS, "PFRESERVE distinct"]
+    for line in [line for line in creations if not line.startswith(("CBF", "CF"))]:
+        assert wire(f"{line} WINDOW 1 SLICES 20") == b"OK"
+    wire(CREATIONS[1])
+    replica = new_server(*following(link))
+    other = replica.wire()
+    with writing_throughout(primary):
+        wait_until(lambda: is_linked(replica))
+        wire("BF.ADD bloom early")
+        assert wire("WAIT 1 0") == 1
+        link.allow(0)  # what follows reaches the replica a whole window late
+        wait_until(lambda: other("PFCOUNT distinct") == other("BF.EXISTS bloom early") == 0)
+        link.allow()
+    assert_same(primary, replica)
+
+
 def test_a_short_break_resumes_and_a_long_one_resyncs(new_server, new_proxy):
     primary = new_server("--repl-backlog-size", "32kb")
     link = new_proxy(primary)
