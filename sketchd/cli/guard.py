@@ -3,10 +3,11 @@
 import contextlib
 import math
 import os
+import re
 import signal
 import sys
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -22,6 +23,7 @@ _ROOM_TO_GROW = 2
 _SMALLEST_CAPACITY = 1000
 _LONGEST_GRACE = 7 * 86400
 _FETCH_ROWS = 10_000
+_QUOTED_NAME = re.compile(r"""\s*select\s+(?:distinct\s+)?['"](\w+)['"]\s+from\b""", re.IGNORECASE)
 
 
 class _Table:
@@ -71,9 +73,19 @@ class _Table:
                 if (width := len(result.keys())) != 1:
                     raise Failure(f"the query must give one column, and gives {width}")
                 for values in result.scalars().partitions(_FETCH_ROWS):
+                    self._refuse_constant(values)
                     yield from self._spell([value for value in values if value is not None])
                     self.nulls += values.count(None)
                     advance(len(values))
+
+    def _refuse_constant(self, values: Sequence[Any]) -> None:
+        """'id' is text, and so is "id" in MySQL, or in SQLite if there is no such column."""
+        quoted = _QUOTED_NAME.match(self._query)
+        if quoted and not self.keys and values.count(quoted[1]) == len(values):
+            raise Failure(
+                f"the query gives the text {quoted[1]!r} for every row, so the guard would deny "
+                "them all; check the column's name and its quotes"
+            )
 
     def _spell(self, values: list[Any]) -> list[bytes]:
         self.keys += len(values)

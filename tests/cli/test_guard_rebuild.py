@@ -64,6 +64,7 @@ def test_grace_is_required(arguments, wire):
     [
         ("SELECT k FROM nowhere", None, "no such table"),
         ("SELECT k, k FROM t", None, "one column"),
+        ("SELECT 'k' FROM t", None, "the text 'k' for every row"),
         ("SELECT 1.5", None, "not float"),
         ("SELECT iif(rowid < 5, k, json('{')) FROM t", None, "malformed JSON"),
         ("SELECT 1", "nosuch://me:hunter2@127.0.0.1/app", "SQLAlchemy URL"),
