@@ -6,6 +6,9 @@ from collections.abc import Callable
 from sketchd.commands.errors import CommandError
 
 MAX_PATTERN_BYTES = 8192
+# Plain bytes between two stars are found in linear time, but a run with a `?` or a class is tried
+# at each place in the subject.
+MAX_WILD_RUN = 256
 
 # A class that is never closed runs to the pattern's end. A range may end in `]`.
 _TOKEN = re.compile(rb"\*+|\[(\^?+)((?:\\.|[^\]]-.|[^\]])*+)\]?|\\.|.", re.DOTALL)
@@ -13,7 +16,7 @@ _MEMBER = re.compile(rb"\\(.)|(.)-(.)|(.)", re.DOTALL)
 
 
 def compile_glob(pattern: bytes, ignore_case: bool = False) -> Callable[[bytes], bool]:
-    """A test of whole subjects. At worst it takes subject length × longest middle run steps."""
+    """A test of whole subjects."""
     if len(pattern) > MAX_PATTERN_BYTES:
         raise CommandError(f"ERR a pattern can have at most {MAX_PATTERN_BYTES} bytes")
     if pattern == b"*":
@@ -24,6 +27,11 @@ def compile_glob(pattern: bytes, ignore_case: bool = False) -> Callable[[bytes],
             runs.append([])
         else:
             runs[-1].append(_one_byte(token))
+    for run in runs[1:-1]:
+        if len(run) > MAX_WILD_RUN and not all(each.startswith(b"\\x") for each in run):
+            raise CommandError(
+                f"ERR between two stars, a run with ? or [] can match at most {MAX_WILD_RUN} bytes"
+            )
     flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
     head, *rest = [re.compile(b"".join(run), flags) for run in runs]
     if not rest:

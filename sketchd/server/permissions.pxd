@@ -4,9 +4,10 @@ from sketchd.commands.declare cimport Command
 
 @cython.final
 cdef class Patterns:
-    cdef tuple _prefixes
-    cdef list _others
+    cdef set _names
+    cdef list _ends, _others
 
+    @cython.locals(head=bytes, tail=bytes)
     cpdef bint match(self, bytes name)
 
 @cython.final

@@ -6,18 +6,23 @@ from sketchd.commands.declare import Command
 from sketchd.commands.errors import CommandError
 from sketchd.commands.glob import compile_glob
 
-_PREFIX_PATTERN = re.compile(rb"[^*?[\\]+\*")
+_WILD = re.compile(rb"[?[\\]|\*.*\*", re.DOTALL)
 
 
 class Patterns:
-    """Most are a prefix and a star, and those are matched with no regular expression."""
+    """Most are a whole name or have one star, and those are matched with no regular expression."""
 
     def __init__(self, globs: list[bytes]) -> None:
-        self._prefixes = tuple([glob[:-1] for glob in globs if _PREFIX_PATTERN.fullmatch(glob)])
-        self._others = [compile_glob(glob) for glob in globs if not _PREFIX_PATTERN.fullmatch(glob)]
+        plain = [glob for glob in globs if not _WILD.search(glob)]
+        self._names = {glob for glob in plain if b"*" not in glob}
+        self._ends = [tuple(glob.split(b"*")) for glob in plain if b"*" in glob]
+        self._others = [compile_glob(glob) for glob in globs if _WILD.search(glob)]
 
     def match(self, name: bytes) -> bool:
-        if name.startswith(self._prefixes):
+        for head, tail in self._ends:
+            if name.startswith(head) and name.endswith(tail, len(head)):
+                return True
+        if name in self._names:
             return True
         for matches in self._others:  # noqa: SIM110 (a compiled method cannot hold a generator)
             if matches(name):

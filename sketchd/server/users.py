@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 from sketchd.commands import declare
 from sketchd.commands.declare import Command
-from sketchd.commands.glob import MAX_PATTERN_BYTES
+from sketchd.commands.errors import CommandError
+from sketchd.commands.glob import MAX_PATTERN_BYTES, compile_glob
 from sketchd.protocol.text import printable
 from sketchd.server.errors import StartError
 from sketchd.server.permissions import Patterns, Permissions
@@ -20,8 +21,14 @@ _REDIS_CATEGORIES = (
     "pubsub admin fast slow blocking dangerous connection transaction scripting "
     "bloom cuckoo cms topk tdigest json search timeseries"
 )
-# With the dangerous ones, @slow: their cost grows with a sketch or with the keyspace.
-_SLOW = re.compile(r"scan|copy|dump|command.*|pfcount|pfbounds|.*(merge|scandump|loadchunk|\.list)")
+# Redis's commands are @fast or @slow as they are there, so that a rule grants no more here. Of the
+# sketches' commands, those whose cost grows with the sketch are @slow.
+_SLOW = re.compile(
+    r"(acl|client|command|config|latency|memory|module|slowlog)(\|.*)?"
+    r"|copy|del|dump|exec|randomkey|rename|scan|set|(un)?subscribe"
+    r"|pfcount|pfbounds|.*(merge|scandump|loadchunk|\.list)"
+)
+_FAST_THOUGH_DANGEROUS = ("lastsave", "role")
 _BLOCKING = ("wait",)
 
 _SYNONYMS = {
@@ -95,10 +102,10 @@ class User:
         elif rule[0] in "><#!":
             self._apply_password(rule[0], rule[1:])
         elif word.startswith(("~", "%r~", "%rw~", "%wr~")):
-            pattern = rule.partition("~")[2]
+            pattern = _checked(rule.partition("~")[2])
             self._keys[pattern] = self._keys.get(pattern, False) or not word.startswith("%r~")
         elif rule[0] == "&":
-            self._channels.append(rule[1:])
+            self._channels.append(_checked(rule[1:]))
         elif rule[0] in "+-":
             self._apply_commands(word)
         elif word.startswith("%w~"):
@@ -174,12 +181,21 @@ def commands_in(category: str) -> list[Command]:
 
 def _categories_of(command: Command) -> list[str]:
     blocking = ["blocking"] if command.name in _BLOCKING else []
-    is_slow = command.dangerous or blocking or _SLOW.fullmatch(command.name)
+    is_slow = command.dangerous and command.name not in _FAST_THOUGH_DANGEROUS
+    is_slow |= bool(blocking or _SLOW.fullmatch(command.name))
     return ["all", "slow" if is_slow else "fast", *blocking, *command.categories()]
 
 
 def _digest(password: bytes) -> str:
     return hashlib.sha256(password).hexdigest()
+
+
+def _checked(glob: str) -> str:
+    try:
+        compile_glob(os.fsencode(glob))
+    except CommandError as error:
+        raise UnsupportedRule(f"is refused: {str(error).removeprefix('ERR ')}") from None
+    return glob
 
 
 def _patterns(globs: list[str]) -> Patterns | None:

@@ -207,6 +207,15 @@ def test_the_shortcut_for_prefixes_allows_only_what_the_globs_do(stems, key):
     assert Patterns(globs).match(key) == any(compile_glob(glob)(key) for glob in globs)
 
 
+def test_a_category_grants_what_it_does_in_redis(wire, real_redis):
+    redis = real_redis.wire()
+    shared = set(wire("COMMAND LIST")) & set(redis("COMMAND LIST"))
+    shared -= {name.partition(b"|")[0] for name in shared if b"|" in name}
+    for category in set(redis("ACL CAT")) & set(wire("ACL CAT")):
+        ours, theirs = (set(each("ACL", "CAT", category)) & shared for each in (wire, redis))
+        assert ours == theirs, category
+
+
 def test_redis_categories_are_known(real_redis):
     rules = [f"-@{category.decode()}" for category in real_redis.wire()("ACL CAT")]
     assert User("app", rules).describe().endswith(rules[-1])

@@ -3,7 +3,8 @@ import random
 import pytest
 
 from sketchd.commands.errors import CommandError
-from sketchd.commands.glob import MAX_PATTERN_BYTES, compile_glob
+from sketchd.commands.glob import MAX_PATTERN_BYTES, MAX_WILD_RUN, compile_glob
+from sketchd.server.permissions import Patterns
 
 
 @pytest.mark.parametrize(
@@ -44,6 +45,23 @@ def test_a_pattern_has_a_longest_size():
     assert compile_glob(b"?" * MAX_PATTERN_BYTES)(b"a" * MAX_PATTERN_BYTES)
     with pytest.raises(CommandError, match="at most"):
         compile_glob(b"?" * (MAX_PATTERN_BYTES + 1))
+
+
+def test_a_run_that_is_tried_at_every_place_has_a_longest_size():
+    subject = b"a" * 1000
+    assert compile_glob(b"*%b*" % subject)(subject)
+    assert compile_glob(b"*%b*" % (b"?" * MAX_WILD_RUN))(subject)
+    with pytest.raises(CommandError, match="between two stars"):
+        compile_glob(b"*%b[ab]*" % subject[:MAX_WILD_RUN])
+
+
+def test_access_patterns_take_shortcuts_to_the_same_answers():
+    rng = random.Random(1)
+    names = {bytes(rng.choices(b"aab*", k=rng.randrange(5))) for _ in range(200)}
+    for _ in range(500):
+        pattern = bytes(rng.choices(b"aaabb**?[\\", k=rng.randrange(6)))
+        matching = set(filter(Patterns([pattern]).match, names))
+        assert matching == set(filter(compile_glob(pattern), names)), pattern
 
 
 def test_random_patterns_match_what_redis_matches(real_redis):

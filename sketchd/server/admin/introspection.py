@@ -8,7 +8,8 @@ from sketchd.commands.glob import compile_glob
 from sketchd.server.admin.connection import MODULES
 from sketchd.server.admin.descriptions import public, write_docs, write_info
 
-command = Family("server")
+command = Family("connection")  # as clients send COMMAND on connecting, @connection must allow it
+server_command = Family("server")
 
 MAX_NAMES = 1024  # a short name has a long description, so repeats could make a huge reply
 
@@ -114,7 +115,12 @@ def command_getkeys(call: Call) -> None:
     call.reply.value(found.keys(request))
 
 
-@command("MODULE LIST", "Name the Redis module whose commands are served.", while_loading=True)
+@server_command(
+    "MODULE LIST",
+    "Name the Redis module whose commands are served.",
+    admin=True,
+    while_loading=True,
+)
 def module_list(call: Call) -> None:
     """Nothing is loaded: some clients look for `bf` here before they use a filter."""
     call.reply.value(MODULES)
