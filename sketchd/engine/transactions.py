@@ -11,6 +11,8 @@ command = Family("transactions")
 
 MAX_WATCHED_KEYS = 1_000_000
 
+_WATCH_COST = 512  # a key's places in the session's and the engine's tables
+
 
 def session_of(call: Call) -> Session:
     assert isinstance(call, Session)
@@ -79,19 +81,24 @@ def discard(call: Call) -> None:
     while_loading=True,
 )
 def watch(call: Call) -> None:
+    """The keys count towards the size of the transaction."""
     session = session_of(call)
     if session.queue is not None:
         raise CommandError("ERR WATCH inside MULTI is not allowed")
     if len(session.watched) + len(call.args) - 1 > MAX_WATCHED_KEYS:
         raise CommandError(f"ERR a client can watch at most {MAX_WATCHED_KEYS} keys")
-    for key in call.args[1:]:
-        deadline = 0 if call.lookup(key) is None else call.deadline(key)
-        session.watched.setdefault((call.db, key), deadline)
+    keys = [key for key in dict.fromkeys(call.args[1:]) if (call.db, key) not in session.watched]
+    size = sum(map(len, keys)) + len(keys) * _WATCH_COST
+    if session.queued_bytes + size > session.engine.max_queued_bytes:
+        raise CommandError("ERR the watched keys are larger than client-query-buffer-limit")
+    session.queued_bytes += size
+    for key in keys:
+        session.watched[call.db, key] = 0 if call.lookup(key) is None else call.deadline(key)
         session.engine.watchers.setdefault((call.db, key), set()).add(session)
     call.reply.ok()
 
 
 @command("UNWATCH", "Forget the watched keys.", while_loading=True)
 def unwatch(call: Call) -> None:
-    session_of(call).unwatch()
+    session_of(call).end_transaction()  # inside MULTI it is queued, so only watches are left here
     call.reply.ok()

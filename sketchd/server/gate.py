@@ -31,7 +31,9 @@ class Gate:
     def __init__(self, server: "Server") -> None:
         self.users = Users(server.settings)
         self._server = server
+        self.buffered = 0  # by all clients but replicas, in the latest whole round
         self._unchecked: list[Connection] = []
+        self._buffered_so_far = 0
         self._fit_max_clients()
         server.follow_settings(self._configure)
         server.every(0.5, self._begin_round)
@@ -81,21 +83,44 @@ class Gate:
     def _begin_round(self) -> None:
         if not self._unchecked:
             self._unchecked = list(self._server.clients.values())
+            self._buffered_so_far = 0
             self._check_some()
 
     def _check_some(self) -> None:
         now = cpu.monotonic_ns()
         some = self._unchecked[-_CLIENTS_A_TURN:]
         del self._unchecked[-_CLIENTS_A_TURN:]
-        if self._unchecked:
-            self._server.loop.call_soon(self._check_some)
+        self._server.loop.call_soon(self._check_some if self._unchecked else self._end_round)
         for client in some:
             if client.id not in self._server.clients:
                 continue
+            if client.kind != "replica":
+                self._buffered_so_far += buffered_by(client)
             client.check_output()
             if 0 < self._patience(client) * 10**9 < now - client.active_at:
                 log.debug("Closing the idle client %s", client.address)
                 client.drop()
+
+    def _end_round(self) -> None:
+        server = self._server
+        automatic = resources.automatic_client_memory(server.available_memory)
+        limit = server.settings.maxmemory_clients or automatic
+        self.buffered = self._buffered_so_far
+        if self.buffered > limit:
+            self._evict_down_to(limit)
+
+    def _evict_down_to(self, limit: int) -> None:
+        server = self._server
+        clients = [client for client in server.clients.values() if client.kind != "replica"]
+        clients.sort(key=buffered_by)
+        self.buffered = sum(map(buffered_by, clients))
+        while self.buffered > limit:
+            client = clients.pop()
+            size = buffered_by(client)
+            log.warning("Closed %s, which held %d bytes: maxmemory-clients", client.address, size)
+            server.statistics.note("evicted_clients")
+            client.drop()
+            self.buffered -= size
 
     def _patience(self, client: Connection) -> int:
         """The seconds for which it may be idle; 0 for any time."""
@@ -104,6 +129,11 @@ class Gate:
             return min(timeout or _LINGER_SECONDS, _LINGER_SECONDS)
         awaits_server = client.kind != "normal" or client.blocked or client.monitoring
         return 0 if awaits_server else timeout
+
+
+def buffered_by(client: Connection) -> int:
+    """The bytes of its unread requests, its transaction and its unsent replies."""
+    return client.framer.pending.capacity + client.session.queued_bytes + client.unsent()
 
 
 def _keep_alive(client: Connection, seconds: int) -> None:

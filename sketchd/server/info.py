@@ -25,6 +25,7 @@ _SAMPLE_SECONDS = 0.25
 _EVENTS = (
     "total_connections_received",
     "rejected_connections",
+    "evicted_clients",
     "client_query_buffer_limit_disconnections",
     "client_output_buffer_limit_disconnections",
     "acl_access_denied_auth",
@@ -114,7 +115,11 @@ class ServerInfo:
             "maxmemory": engine.max_memory,
         }.items():
             fields |= {name: size, f"{name}_human": human_size(size)}
-        return fields | {"used_memory_dataset": used, "maxmemory_policy": "noeviction"}
+        return fields | {
+            "used_memory_dataset": used,
+            "mem_clients_normal": self._server.gate.buffered,
+            "maxmemory_policy": "noeviction",
+        }
 
     def _stats(self) -> Fields:
         engine, counts = self._server.engine, self._server.statistics

@@ -30,6 +30,10 @@ def automatic_max_memory(available: int) -> int:
     return max(1 << 20, int((available - _INTERPRETER_BYTES) * _DATA_SHARE))
 
 
+def automatic_client_memory(available: int) -> int:
+    return available // 4
+
+
 def resident_memory() -> int:
     """Where there is no /proc, the most that it has been."""
     try:

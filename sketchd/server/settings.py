@@ -98,6 +98,12 @@ class Settings:
     maxmemory_policy: str = setting(
         kinds.Choice("noeviction"), "noeviction", "An evicted filter would lie, so none is."
     )
+    maxmemory_clients: int = setting(
+        kinds.Size(),
+        "0",
+        "The most that all clients' buffers may take together. Past it the clients with the "
+        "largest are dropped. 0 takes a quarter of the machine's or the container's memory.",
+    )
     maxclients: int = setting(kinds.Integer(1), "10000", "The most clients connected at once.")
     proto_max_bulk_len: int = setting(kinds.Size(_MEGABYTE), "512mb", "The longest argument.")
     client_query_buffer_limit: int = setting(
@@ -203,6 +209,12 @@ class Settings:
         "0",
         "The port for Prometheus metrics, on the `bind` addresses; 0 for none.",
         live=False,
+    )
+    metrics_password: str = setting(
+        kinds.Word(),
+        "",
+        "If set, a scrape must give it by HTTP basic authentication, under any user name.",
+        secret=True,
     )
 
 

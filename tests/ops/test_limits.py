@@ -171,6 +171,29 @@ def test_a_listener_that_does_not_read_is_dropped(new_server, line, limits):
     assert b"client_output_buffer_limit_disconnections:1\r\n" in admin("INFO stats")
 
 
+def test_the_largest_clients_go_when_all_together_hold_too_much(new_server):
+    server = new_server("--maxmemory-clients", "5mb")
+    admin, small, queuing, sending = (server.wire() for _ in range(4))
+    queuing_id = queuing("CLIENT ID")
+    for wire, size in ((small, 1_000_000), (queuing, 3_500_000)):
+        wire("MULTI")
+        wire("ECHO", "x" * size)
+    wait_until(lambda: server.client().info("memory")["mem_clients_normal"] > 4_500_000)
+    sending.socket.sendall(pack("ECHO", "x" * 1_000_000)[:-2])
+    wait_until(lambda: not is_connected(admin, queuing_id))
+    sending.socket.sendall(b"\r\n")
+    assert [sending.read()] == small("EXEC")
+    assert b"evicted_clients:1\r\n" in admin("INFO stats")
+
+
+def test_watched_keys_count_towards_a_transaction(run):
+    run.engine.max_queued_bytes = 10_000
+    assert run("WATCH", "a" * 6000) == run("WATCH", "a" * 6000) == b"OK"
+    assert "client-query-buffer-limit" in run("WATCH", "b" * 6000)
+    run("UNWATCH")
+    assert run("WATCH", "b" * 6000) == b"OK"
+
+
 def test_normal_clients_can_be_limited_too(new_server):
     wire = new_server("--client-output-buffer-limit", "normal 1mb 0 0").wire()
     assert len(wire("ECHO", "x" * 500_000)) == 500_000

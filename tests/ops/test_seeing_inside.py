@@ -1,4 +1,6 @@
 import asyncio
+import base64
+import contextlib
 import http.client
 import re
 import socket
@@ -217,3 +219,19 @@ def test_the_metrics_listener_has_limits(server):
     assert silent[-1].recv(100).startswith(b"HTTP/1.1 400")
     for connection in silent:
         connection.close()
+
+
+def test_metrics_can_ask_for_a_password(server, wire):
+    def status(authorization):
+        connection = http.client.HTTPConnection("127.0.0.1", server.metrics_port, timeout=60)
+        with contextlib.closing(connection):
+            connection.request("GET", "/metrics", headers={"Authorization": authorization})
+            return connection.getresponse().status
+
+    wire("CONFIG SET metrics-password s3:cret")
+    try:
+        assert fetch(server.metrics_port)[0] == 401
+        assert status(b"Basic " + base64.b64encode(b"any:s3")) == status("Basic x") == 401
+        assert status(b"Basic " + base64.b64encode(b"any:s3:cret")) == 200
+    finally:
+        wire("CONFIG", "SET", "metrics-password", "")

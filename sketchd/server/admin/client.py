@@ -14,6 +14,7 @@ from sketchd.commands.errors import SYNTAX, CommandError
 from sketchd.protocol.text import printable
 from sketchd.server.admin.context import client_of, server_of
 from sketchd.server.connection import Connection
+from sketchd.server.gate import buffered_by
 
 command = Family("connection")
 
@@ -198,7 +199,7 @@ def _describe(client: Connection) -> str:
         f" watch={len(session.watched)} qbuf={client.framer.unread()}"
         f" qbuf-free={client.framer.pending.capacity - client.framer.pending.size}"
         f" argv-mem=0 multi-mem={session.queued_bytes} obl={session.reply.size} oll=0 omem={unsent}"
-        f" tot-mem={client.framer.pending.capacity + session.queued_bytes + unsent}"
+        f" tot-mem={buffered_by(client)}"
         f" cmd={session.command.name if session.command else 'NULL'}"
         f" user={client.user.name if client.user else 'default'}"
         f" resp={3 if session.reply.resp3 else 2}"

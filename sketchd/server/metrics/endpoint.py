@@ -1,7 +1,12 @@
 """Serves `GET /metrics`: one request to a connection, and few connections."""
 
 import asyncio
+import base64
+import binascii
+import hashlib
+import hmac
 import logging
+import os
 import re
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -24,6 +29,8 @@ MAX_SECONDS = 10
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _REQUEST_LINE = re.compile(rb"([A-Z]+) ([^ ?]+)\S* HTTP/1\.[01]\r?\n")
+_CREDENTIALS = re.compile(rb"^authorization:[ \t]*basic +(\S+)", re.IGNORECASE | re.MULTILINE)
+_CHALLENGE = 'WWW-Authenticate: Basic realm="sketchd"\r\n'
 
 
 class Endpoint:
@@ -98,9 +105,11 @@ class _Scrape(asyncio.Protocol):
             except Exception:
                 log.exception("Fault in gathering metrics")
                 status, body = HTTPStatus.INTERNAL_SERVER_ERROR, b"See the server's log\n"
+        challenge = _CHALLENGE if status == HTTPStatus.UNAUTHORIZED else ""
         head = (
             f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: {_CONTENT_TYPE}\r\n"
-            f"Content-Length: {len(body)}\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n"
+            f"Content-Length: {len(body)}\r\n{challenge}"
+            "Allow: GET, HEAD\r\nConnection: close\r\n\r\n"
         )
         if not self._transport.is_closing():
             is_head = self._request.startswith(b"HEAD ")
@@ -109,14 +118,28 @@ class _Scrape(asyncio.Protocol):
                 self._transport.close()
 
     def _judge(self) -> HTTPStatus:
+        server = self._endpoint.server
+        password = server.settings.metrics_password
         peer = self._transport.get_extra_info("peername")
-        if not peer or self._endpoint.server.gate.protects_from(peer[0]):
+        if not peer or (not password and server.gate.protects_from(peer[0])):
             return HTTPStatus.FORBIDDEN
         if len(self._request) > MAX_REQUEST_BYTES:
             return HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE
         line = _REQUEST_LINE.match(self._request)
         if line is None:
             return HTTPStatus.BAD_REQUEST
+        if password and not _gives_password(self._request, password):
+            return HTTPStatus.UNAUTHORIZED
         if line[1] not in (b"GET", b"HEAD"):
             return HTTPStatus.METHOD_NOT_ALLOWED
         return HTTPStatus.OK if line[2] == b"/metrics" else HTTPStatus.NOT_FOUND
+
+
+def _gives_password(request: bytes, password: str) -> bool:
+    header = _CREDENTIALS.search(request)
+    try:
+        given = base64.b64decode(header[1]).partition(b":")[2] if header else b""
+    except binascii.Error:
+        return False
+    ours, theirs = (hashlib.sha256(each).digest() for each in (os.fsencode(password), given))
+    return hmac.compare_digest(ours, theirs)
