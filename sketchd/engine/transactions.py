@@ -2,7 +2,7 @@
 
 from sketchd.commands.arguments import Key
 from sketchd.commands.call import Call
-from sketchd.commands.declare import Family
+from sketchd.commands.declare import Command, Family
 from sketchd.commands.errors import CommandError
 from sketchd.engine import dispatch
 from sketchd.engine.session import Session
@@ -30,7 +30,11 @@ def multi(call: Call) -> None:
 
 @command("EXEC", "Run the queued commands as one.", unqueued=True, while_loading=True)
 def exec_(call: Call) -> None:
-    """No other command runs in between, and the log keeps all of them or none."""
+    """No other command runs in between, and the log keeps all of them or none.
+
+    Once the replies pass `client-query-buffer-limit`, each further read gets an error in its place.
+    Writes still run.
+    """
     session = session_of(call)
     queue = session.queue
     if queue is None:
@@ -49,19 +53,26 @@ def exec_(call: Call) -> None:
     if watch_broken:
         call.reply.null_array()
         return
-    request = call.args
+    _run_queue(session, queue)
+
+
+def _run_queue(session: Session, queue: list[tuple[Command, list[bytes]]]) -> None:
+    request, reply = session.args, session.reply
     session.source_end = session.source_start  # the span is EXEC's, and not the queued requests'
-    call.reply.array(len(queue))
-    for queued, call.args in queue:
+    full = reply.size + session.engine.max_queued_bytes
+    reply.array(len(queue))
+    for queued, session.args in queue:
         try:
             dispatch.admit(session, queued)
+            if reply.size > full and "read" in queued.categories():
+                raise CommandError("ERR the replies are larger than client-query-buffer-limit")
         except CommandError as error:
-            call.reply.error(str(error))
+            reply.error(str(error))
             continue
         outcome = dispatch.run(session, queued)
         if session.observe_queued is not None:
-            session.observe_queued(queued, call.args, outcome)
-    call.args = request
+            session.observe_queued(queued, session.args, outcome)
+    session.args = request
 
 
 @command("DISCARD", "Drop the queued commands.", unqueued=True, while_loading=True)

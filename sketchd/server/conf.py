@@ -33,7 +33,7 @@ def read_settings(
     """
     settings = Settings()
     path = None
-    if arguments and not arguments[0].startswith("--"):
+    if arguments and not arguments[0].startswith("-"):
         path, arguments = Path(arguments[0]), arguments[1:]
         apply(settings, line_directives(path, read_lines(path)).values())
         path = path.resolve()
@@ -122,6 +122,8 @@ def _flag_directives(arguments: list[str]) -> list[Directive]:
             directives.append(Directive("", name, [value] if equals else []))
         elif directives:
             directives[-1].words.append(argument)
+        elif argument.startswith("-"):
+            raise StartError("a setting is given by its whole name, as in --port 6380; see --help")
         else:
             raise StartError("only one conf file can be given; settings start with --")
     return directives

@@ -39,6 +39,13 @@ class Word(Kind[str]):
         return word
 
 
+class Folder(Word):
+    def read_word(self, word: str) -> str:
+        if not word:  # an unset shell variable, most likely, and the data is somewhere else
+            raise ValueError("cannot be empty")
+        return super().read_word(word)
+
+
 @dataclass
 class Integer(Kind[int]):
     low: int = 0

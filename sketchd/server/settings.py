@@ -126,7 +126,7 @@ class Settings:
     )
 
     dir: str = setting(
-        kinds.Word(), "./sketchd-data", "The folder for the log and snapshots.", live=False
+        kinds.Folder(), "./sketchd-data", "The folder for the log and snapshots.", live=False
     )
     appendonly: bool = setting(
         kinds.YesNo(),

@@ -194,6 +194,17 @@ def test_watched_keys_count_towards_a_transaction(run):
     assert run("WATCH", "b" * 6000) == b"OK"
 
 
+def test_a_small_transaction_cannot_make_a_reply_of_any_size(run):
+    run.engine.max_queued_bytes = 10_000
+    run("SET", "large", "x" * 6000)
+    for line in ["MULTI", *["GET large"] * 3, "SELECT 1", "BF.ADD b x"]:
+        run(line)
+    first, second, third, *rest = run("EXEC")
+    assert first == second == b"x" * 6000
+    assert "client-query-buffer-limit" in third
+    assert rest == [b"OK", 1]
+
+
 def test_normal_clients_can_be_limited_too(new_server):
     wire = new_server("--client-output-buffer-limit", "normal 1mb 0 0").wire()
     assert len(wire("ECHO", "x" * 500_000)) == 500_000

@@ -38,6 +38,14 @@ def test_other_programs_variables_are_ignored_but_not_a_misspelt_setting():
         read_settings([], {"SKETCHD_REQUIRE_PASS": "x"})
 
 
+@pytest.mark.parametrize(
+    ("arguments", "error"), [(["--dir", ""], "dir cannot be empty"), (["-p", "1"], "--port 6380")]
+)
+def test_likely_slips_stop_the_start(arguments, error):
+    with pytest.raises(StartError, match=error):
+        read_settings(arguments, {})
+
+
 def test_a_bad_setting_or_a_taken_port_gets_one_line(server, tmp_path):
     for flags, line in [
         (["--maxmemory", "lots"], "maxmemory must be a size such as 200mb"),
