@@ -11,10 +11,10 @@ cdef class Buffer:
     cdef readonly Py_ssize_t size, capacity
 
     @cython.locals(data=cython.p_uchar)
-    cdef void _allocate(self, Py_ssize_t capacity)
-    cdef void reserve(self, Py_ssize_t extra)
-    cpdef void put(self, bytes data)
-    cdef void put_span(self, const uint8_t* source, Py_ssize_t start, Py_ssize_t end)
-    cpdef void truncate(self, Py_ssize_t size)
-    cdef void drop_front(self, Py_ssize_t count)
+    cdef int _allocate(self, Py_ssize_t capacity) except -1
+    cdef int reserve(self, Py_ssize_t extra) except -1
+    cpdef int put(self, bytes data) except -1
+    cdef int put_span(self, const uint8_t* source, Py_ssize_t start, Py_ssize_t end) except -1
+    cpdef int truncate(self, Py_ssize_t size) except -1
+    cdef int drop_front(self, Py_ssize_t count) except -1
     cpdef bytes take(self)

@@ -21,11 +21,11 @@ cdef class Framer:
     cdef Py_ssize_t _batch_index, _scanned, _searched, _line_end, _arguments_left
     cdef str _problem
 
-    cpdef void feed(self, bytes data)
+    cpdef int feed(self, bytes data) except -1
     cpdef Py_ssize_t unread(self)
     @cython.locals(before=Py_ssize_t)
     cpdef list next(self)
-    cdef void _discard_read(self)
+    cdef int _discard_read(self) except -1
     @cython.locals(most=Py_ssize_t, count=Py_ssize_t, length=Py_ssize_t)
     cdef bint _decode_batch(self)
     @cython.locals(data=cython.p_uchar, size=Py_ssize_t, longest=Py_ssize_t, at=Py_ssize_t,
@@ -33,6 +33,7 @@ cdef class Framer:
     cdef bint _scan_request(self, bint first)
     @cython.locals(at=Py_ssize_t, count=Py_ssize_t)
     cdef bint _scan_count(self, bint first)
+    cdef bint _refuse_type(self, Py_ssize_t at)
     cdef bint _refuse_length(self, Py_ssize_t length)
     @cython.locals(data=cython.p_uchar, stop=Py_ssize_t, at=Py_ssize_t, number=Py_ssize_t)
     cdef inline Py_ssize_t _read_length(self, Py_ssize_t start) except? -9

@@ -129,8 +129,7 @@ class Framer:
             if at == size:
                 return False
             if data[at] != ord("$"):
-                got = printable(cpu.extract(data, at, at + 1))
-                return self._fail(f"expected '$', got '{got}'")
+                return self._refuse_type(at)
             length = self._read_length(at + 1)
             if length < 0 or length > longest:
                 return self._refuse_length(length)
@@ -163,6 +162,10 @@ class Framer:
         self._scanned = self._line_end
         self._arguments_left = count
         return True
+
+    def _refuse_type(self, at: int) -> bool:
+        got = printable(cpu.extract(self.pending.data, at, at + 1))
+        return self._fail(f"expected '$', got '{got}'")
 
     def _refuse_length(self, length: int) -> bool:
         if length == _INCOMPLETE:

@@ -9,12 +9,13 @@ cdef Py_ssize_t _LONGEST_HEADER
 cdef class Reply(Buffer):
     cdef public bint resp3
 
+    cdef inline int _make_room(self, Py_ssize_t extra) except -1
     @cython.locals(data=cython.p_uchar, at=Py_ssize_t, end=Py_ssize_t, rest=uint64_t, higher=uint64_t)
-    cdef void _header(self, uint8_t kind, int64_t number)
-    cpdef void ok(self)
-    cpdef void integer(self, int64_t number)
+    cdef int _header(self, uint8_t kind, int64_t number) except -1
+    cpdef int ok(self) except -1
+    cpdef int integer(self, int64_t number) except -1
     @cython.locals(data=cython.p_uchar, at=Py_ssize_t)
-    cpdef void boolean(self, bint truth)
-    cpdef void bulk(self, bytes data)
-    cpdef void null(self)
-    cpdef void array(self, Py_ssize_t length)
+    cpdef int boolean(self, bint truth) except -1
+    cpdef int bulk(self, bytes data) except -1
+    cpdef int null(self) except -1
+    cpdef int array(self, Py_ssize_t length) except -1

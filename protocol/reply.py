@@ -12,8 +12,12 @@ class Reply(Buffer):
         Buffer.__init__(self)
         self.resp3 = False
 
+    def _make_room(self, extra: int) -> None:
+        if self.size + extra > self.capacity:  # checked here, as a call to another module is dear
+            self.reserve(extra)
+
     def _header(self, kind: int, number: int) -> None:
-        self.reserve(_LONGEST_HEADER)
+        self._make_room(_LONGEST_HEADER)
         data = self.data
         at = self.size + 1
         data[at - 1] = kind
@@ -54,7 +58,7 @@ class Reply(Buffer):
         self._header(ord(":"), number)
 
     def boolean(self, truth: bool) -> None:
-        self.reserve(4)
+        self._make_room(4)
         data = self.data
         at = self.size
         if self.resp3:
@@ -90,7 +94,10 @@ class Reply(Buffer):
             self.bulk(data)
 
     def null(self) -> None:
-        self.put(b"_\r\n" if self.resp3 else b"$-1\r\n")
+        if self.resp3:
+            self.put(b"_\r\n")
+        else:
+            self._header(ord("$"), -1)
 
     def null_array(self) -> None:
         self.put(b"_\r\n" if self.resp3 else b"*-1\r\n")

@@ -5,12 +5,12 @@ from sketchd.sketches.filter cimport Filter
 
 @cython.locals(bloom=Filter)
 cdef Filter _filter_to_add_to(Call call, list items, object plan)
-cdef void _reply_outcome(Call call, int outcome)
+cdef int _reply_outcome(Call call, int outcome) except -1
 @cython.locals(outcomes=bytearray)
-cdef void _add_all(Call call, list items, object plan)
+cdef int _add_all(Call call, list items, object plan) except -1
 @cython.locals(items=list)
 cdef void _add_one(Call call)
 @cython.locals(bloom=Filter)
-cdef void _look_up_one(Call call)
+cdef int _look_up_one(Call call) except -1
 @cython.locals(bloom=Filter, items=list, answers=bytearray)
-cdef void _look_up_all(Call call)
+cdef int _look_up_all(Call call) except -1

@@ -129,7 +129,7 @@ def _reply_outcome(call: Call, outcome: int) -> None:
 
 
 def _add_one(call: Call) -> None:
-    items = call.args[2:]
+    items = call.items()
     _reply_outcome(call, _filter_to_add_to(call, items, _DEFAULT_PLAN).add(items[0]))
 
 
@@ -147,7 +147,7 @@ def _look_up_one(call: Call) -> None:
 
 def _look_up_all(call: Call) -> None:
     bloom = call.find(Filter)
-    items = call.args[2:]
+    items = call.items()
     answers = bytearray(len(items)) if bloom is None else bloom.contains_many(items)
     call.reply.array(len(items))
     for answer in answers:

@@ -9,9 +9,11 @@ cdef class Call:
     cdef public int64_t now
     cdef readonly int db
     cdef public bint replaying
+    cdef list _only_item
 
+    cdef list items(self)
     cpdef Sketch find(self, object kind, Py_ssize_t index=*)
     cpdef Sketch existing(self, object kind, str missing=*, Py_ssize_t index=*)
-    cpdef void reserve_for(self, Sketch sketch, list items)
+    cpdef int reserve_for(self, Sketch sketch, list items) except -1
     cpdef int64_t room(self)
     cpdef Sketch lookup(self, bytes key)

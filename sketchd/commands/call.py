@@ -20,6 +20,14 @@ class Call:
         self.now = 0  # Unix time in milliseconds
         self.db = 0
         self.replaying = False  # the request comes from the log or from a primary
+        self._only_item = [b""]
+
+    def items(self) -> list[bytes]:
+        """The arguments after the key, in a list that is valid only during this request."""
+        if len(self.args) != 3:
+            return self.args[2:]
+        self._only_item[0] = self.args[2]  # a new list would cost as much as the add itself
+        return self._only_item
 
     def find(self, kind: type[S], index: int = 1) -> S | None:
         """The sketch at the key `args[index]`, if there is one."""

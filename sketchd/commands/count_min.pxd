@@ -8,6 +8,6 @@ from sketchd.sketches.frequencies cimport Frequencies
 cdef str _MISSING, _BAD_NUMBER
 
 @cython.locals(args=list, sketch=Frequencies, at=Py_ssize_t, smallest=int64_t, estimate=int64_t)
-cdef void _increment_all(Call call)
+cdef int _increment_all(Call call) except -1
 @cython.locals(sketch=Frequencies, at=Py_ssize_t)
-cdef void _estimate_all(Call call)
+cdef int _estimate_all(Call call) except -1

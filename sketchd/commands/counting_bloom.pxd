@@ -4,6 +4,6 @@ from sketchd.commands.call cimport Call
 from sketchd.sketches.counting_bloom cimport CountingBloom
 
 @cython.locals(counting=CountingBloom)
-cdef void _add_each(Call call)
+cdef int _add_each(Call call) except -1
 @cython.locals(counting=CountingBloom)
-cdef void _look_up_each(Call call)
+cdef int _look_up_each(Call call) except -1

@@ -47,7 +47,7 @@ def _count(call: Call) -> int:
 
 def _add(call: Call) -> None:
     key = call.args[1]
-    items = call.args[2:]
+    items = call.items()
     counter = _find(call, key)
     if counter is not None:
         call.reserve_for(counter, items)

@@ -9,9 +9,9 @@ cdef Py_ssize_t _MAX_ITEM_BYTES
 cdef str _MISSING, _BAD_INCREMENT
 
 @cython.locals(item=bytes)
-cdef void _admit(Call call, Ranking ranking, list items)
-cdef void _reply_dropped(Call call, bytes dropped)
+cdef int _admit(Call call, Ranking ranking, list items) except -1
+cdef int _reply_dropped(Call call, bytes dropped) except -1
 @cython.locals(ranking=Ranking, items=list)
-cdef void _add_all(Call call)
+cdef int _add_all(Call call) except -1
 @cython.locals(args=list, ranking=Ranking, items=list, at=Py_ssize_t, headroom=int64_t, amount=int64_t)
-cdef void _increment_all(Call call)
+cdef int _increment_all(Call call) except -1

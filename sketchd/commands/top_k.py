@@ -117,7 +117,7 @@ def _reply_dropped(call: Call, dropped: bytes | None) -> None:
 
 def _add_all(call: Call) -> None:
     ranking = call.existing(Ranking, _MISSING)
-    items = call.args[2:]
+    items = call.items()
     if len(items) > ranking.headroom():
         raise CommandError(_OVERFLOW)
     _admit(call, ranking, items)

@@ -19,8 +19,8 @@ cdef class Deadlines:
     @cython.locals(soonest=Entry)
     cdef Entry due(self, int64_t now)
     @cython.locals(was_in=bint, last=Entry)
-    cdef void set(self, Entry entry, int64_t deadline)
+    cdef int set(self, Entry entry, int64_t deadline) except -1
     @cython.locals(heap=list, other=Entry, sibling=Entry)
-    cdef void _settle(self, Entry entry, Py_ssize_t place)
+    cdef int _settle(self, Entry entry, Py_ssize_t place) except -1
     @cython.locals(left=Py_ssize_t)
     cdef Py_ssize_t _move(self, Entry entry, Py_ssize_t place)

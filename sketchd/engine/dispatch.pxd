@@ -3,7 +3,6 @@ cimport cython
 from sketchd.commands.declare cimport Command
 from sketchd.engine.session cimport Session
 from sketchd.engine.state cimport Engine
-from sketchd.protocol.reply cimport Reply
 
 cdef int _DONE, _FAILED, _REJECTED, _QUEUED
 cdef dict _TABLE
@@ -13,10 +12,14 @@ cpdef int execute(Session session, list args)
 @cython.locals(command=Command, word=bytes)
 cpdef Command find(Session session, list args)
 @cython.locals(engine=Engine)
-cpdef void admit(Session session, Command command)
-@cython.locals(reply=Reply, start=Py_ssize_t, error=str)
+cpdef int admit(Session session, Command command) except -1
+@cython.locals(command=Command, word=bytes)
+cdef Command _look_up(Session session, list args)
+@cython.locals(start=Py_ssize_t)
 cpdef int run(Session session, Command command)
+@cython.locals(error=str)
+cdef int _fail(Session session, Command command, Py_ssize_t reply_start, object fault)
 cpdef void tell_refused(Session session, Command command, str error)
-cdef void _enqueue(Session session, Command command)
+cdef int _enqueue(Session session, Command command) except -1
 @cython.locals(command=Command)
-cdef void _reject(Session session, str error)
+cdef int _reject(Session session, str error) except -1

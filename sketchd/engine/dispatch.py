@@ -44,16 +44,22 @@ def find(session: Session, args: list[bytes]) -> Command:
     word = args[0]
     command = session.command
     if command is None or word != session.command_word:
-        session.command = None
-        command = _TABLE.get(word) or _TABLE.get(word[:_LONGEST_NAME].upper())
-        if command is None or (command.internal and not session.replaying):
-            raise _unknown_command(args)
-        session.command_word = None if command.subcommands else word
-        if command.subcommands and len(args) > 1:
-            command = _find_subcommand(command, args[1])
-        session.command = command
+        command = _look_up(session, args)
     if len(args) < -command.arity or 0 < command.arity != len(args):
         raise wrong_arity(command.name)
+    return command
+
+
+def _look_up(session: Session, args: list[bytes]) -> Command:
+    word = args[0]
+    session.command = None
+    command = _TABLE.get(word) or _TABLE.get(word[:_LONGEST_NAME].upper())
+    if command is None or (command.internal and not session.replaying):
+        raise _unknown_command(args)
+    session.command_word = None if command.subcommands else word
+    if command.subcommands and len(args) > 1:
+        command = _find_subcommand(command, args[1])
+    session.command = command
     return command
 
 
@@ -70,28 +76,32 @@ def admit(session: Session, command: Command) -> None:
 def run(session: Session, command: Command) -> int:
     """Run an admitted command on `session.args`. An error replaces any reply begun."""
     assert command.handler is not None
-    reply = session.reply
-    start = reply.size
-    error = ""
+    start = session.reply.size
     if command.write:
         session.begin_write()
     try:
         command.handler(session)
-    except CommandError as refusal:
-        error = str(refusal)
-    except SketchError as refusal:
-        error = f"ERR {refusal}"
-    except MemoryError:
+    except Exception as fault:
+        return _fail(session, command, start, fault)
+    if command.write:
+        session.end_write()
+    return _DONE
+
+
+def _fail(session: Session, command: Command, reply_start: int, fault: Exception) -> int:
+    if isinstance(fault, CommandError):
+        error = str(fault)
+    elif isinstance(fault, SketchError):
+        error = f"ERR {fault}"
+    elif isinstance(fault, MemoryError):
         error = OUT_OF_MEMORY
-    except Exception:
-        log.exception("Fault in %s", command.title())
+    else:
+        log.error("Fault in %s", command.title(), exc_info=fault)
         error = f"ERR internal error in '{command.name}'; see the server's log"
     if command.write:
         session.end_write()
-    if not error:
-        return _DONE
-    reply.truncate(start)
-    reply.error(error)
+    session.reply.truncate(reply_start)
+    session.reply.error(error)
     session.engine.count_error(error)
     tell_refused(session, command, error)
     return _FAILED

@@ -12,9 +12,9 @@ cdef class Journal:
     cdef int64_t _time
     cdef int _db
 
-    cpdef void append(self, int64_t now, int db, tuple args)
-    cdef void append_span(self, int64_t now, int db, Buffer source, Py_ssize_t start, Py_ssize_t end)
+    cpdef int append(self, int64_t now, int db, tuple args) except -1
+    cdef int append_span(self, int64_t now, int db, Buffer source, Py_ssize_t start, Py_ssize_t end) except -1
     cpdef list take(self)
-    cdef void _enter(self, int64_t now, int db)
-    cdef void _select(self, int db)
-    cdef void _close(self)
+    cdef int _enter(self, int64_t now, int db) except -1
+    cdef int _select(self, int db) except -1
+    cdef int _close(self) except -1

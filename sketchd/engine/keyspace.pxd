@@ -20,11 +20,11 @@ cdef class Database:
     @cython.locals(entry=Entry)
     cpdef Entry put(self, bytes key, Sketch value)
     @cython.locals(last=Entry)
-    cpdef void remove(self, Entry entry)
-    cpdef void set_deadline(self, Entry entry, int64_t deadline)
+    cpdef int remove(self, Entry entry) except -1
+    cpdef int set_deadline(self, Entry entry, int64_t deadline) except -1
     @cython.locals(cost=int64_t)
-    cpdef void recharge(self, Entry entry)
-    cdef void _charge(self, int64_t size)
+    cpdef int recharge(self, Entry entry) except -1
+    cdef int _charge(self, int64_t size) except -1
 
 @cython.final
 cdef class Keyspace:
@@ -33,4 +33,4 @@ cdef class Keyspace:
 
     cpdef Database database(self, Py_ssize_t index)
     @cython.locals(old=Database)
-    cpdef void clear(self, Py_ssize_t index)
+    cpdef int clear(self, Py_ssize_t index) except -1

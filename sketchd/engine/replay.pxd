@@ -14,6 +14,6 @@ cdef class Replayer:
     cdef readonly int64_t requests
 
     @cython.locals(session=Session, framer=Framer, args=list)
-    cpdef void apply(self, int64_t time, bytes requests)
+    cpdef int apply(self, int64_t time, bytes requests) except -1
     @cython.locals(session=Session)
-    cdef void _run(self, Command command)
+    cdef int _run(self, Command command) except -1

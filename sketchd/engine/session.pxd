@@ -27,13 +27,20 @@ cdef class Session(Call):
     cdef public int64_t queued_bytes
     cdef readonly dict watched
 
-    cpdef Database database(self)
+    @cython.final
+    @cython.locals(databases=list)
+    cdef inline Database database(self)
+    @cython.final
     @cython.locals(entry=Entry)
-    cdef Entry _entry(self, bytes key)
+    cdef inline Entry _entry(self, bytes key)
     @cython.locals(entry=Entry, value=Sketch, guard=Guard)
     cpdef Sketch lookup(self, bytes key)
     cpdef int64_t room(self)
-    cdef void _changed(self, bytes key)
-    cpdef void begin_write(self)
-    @cython.locals(target=Entry, journal=Journal)
-    cpdef void end_write(self)
+    @cython.final
+    cdef inline int _changed(self, bytes key) except -1
+    cdef void begin_write(self) noexcept
+    @cython.locals(target=Entry)
+    cdef int end_write(self) except -1
+    @cython.final
+    @cython.locals(journal=Journal)
+    cdef inline int _journal_request(self) except -1

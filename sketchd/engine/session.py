@@ -50,6 +50,9 @@ class Session(Call):
         self.watch_broken = False
 
     def database(self) -> Database:
+        databases = self.engine.keyspace.databases
+        if self.db < len(databases):
+            return databases[self.db]
         return self.engine.keyspace.database(self.db)
 
     def _entry(self, key: bytes) -> Entry | None:
@@ -172,7 +175,8 @@ class Session(Call):
 
     def _changed(self, key: bytes) -> None:
         self.dirty = True
-        self.engine.touch(self.db, key)
+        if self.engine.watchers:
+            self.engine.touch(self.db, key)
 
     def begin_write(self) -> None:
         self.writing = self.wrote = True
@@ -187,8 +191,10 @@ class Session(Call):
             target.value.changed = False
             self.database().recharge(target)
             self._changed(target.key)
-        if not self.dirty or self.logged or self.replaying:
-            return
+        if self.dirty and not self.logged and not self.replaying:
+            self._journal_request()
+
+    def _journal_request(self) -> None:
         journal = self.engine.journal
         if self.source is not None and self.source_end > self.source_start:
             journal.append_span(self.now, self.db, self.source, self.source_start, self.source_end)

@@ -20,8 +20,8 @@ cdef class Engine:
     cdef dict _write_refusals
     cdef public int64_t keyspace_hits, keyspace_misses, expired_keys
 
-    cpdef void touch(self, int db, bytes key)
+    cpdef int touch(self, int db, bytes key) except -1
     @cython.locals(count=int64_t, db=int, database=Database, entry=Entry)
     cpdef int64_t reclaim_expired(self, int64_t now, int64_t most)
     @cython.locals(database=Database)
-    cdef void reclaim(self, int64_t now, int db, bytes key)
+    cdef int reclaim(self, int64_t now, int db, bytes key) except -1

@@ -7,4 +7,4 @@ from sketchd.sketches.count_min cimport CountMin
 @cython.no_gc
 cdef class RedisCountMin(CountMin):
     @cython.locals(row=int, column=uint64_t)
-    cdef void locate(self, bytes item)
+    cdef int locate(self, bytes item) except -1

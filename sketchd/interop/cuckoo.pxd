@@ -13,6 +13,6 @@ cdef class RedisCuckooLayer(CuckooLayer):
 
 @cython.no_gc
 cdef class RedisCuckoo(Cuckoo):
-    cdef void locate(self, bytes item)
+    cdef int locate(self, bytes item) except -1
     @cython.locals(layer=CuckooLayer, first=uint64_t, buckets=int)
     cdef bint is_repeated(self) noexcept

@@ -10,4 +10,4 @@ cdef bytearray _read_sparse(bytes value)
     runs=bytearray, written=Py_ssize_t, index=Py_ssize_t, at=Py_ssize_t, code=int, last_code=int
 )
 cdef bytearray _write_sparse(bytes entries)
-cdef void _write_gap(bytearray runs, Py_ssize_t length)
+cdef int _write_gap(bytearray runs, Py_ssize_t length) except -1

@@ -13,9 +13,9 @@ cdef class Committer:
     cdef list _waiting
     cdef bint _scheduled
 
-    cpdef void release(self, Outbox outbox)
-    cpdef void schedule(self)
+    cpdef int release(self, Outbox outbox) except -1
+    cpdef int schedule(self) except -1
     @cython.locals(outbox=Outbox, waiting=list)
-    cpdef void flush(self)
-    cpdef void commit(self, bytes data)
-    cdef void _answer(self, Outbox outbox)
+    cpdef int flush(self) except -1
+    cpdef int commit(self, bytes data) except -1
+    cdef int _answer(self, Outbox outbox) except -1

@@ -34,11 +34,11 @@ cdef class Connection:
     cdef bint _running, _congested, _yielded, _reading, _input_ended
 
     cpdef void data_received(self, bytes data)
-    cdef void _serve(self)
+    cdef int _serve(self) except -1
     @cython.locals(session=Session, framer=Framer, started=int64_t, spent=int64_t, args=list,
                    outcome=int, ended=int64_t, took=int64_t)
     cdef void _run_requests(self)
     @cython.locals(ended=int64_t, took=int64_t)
-    cpdef void _count_queued(self, Command command, list args, int outcome)
+    cpdef int _count_queued(self, Command command, list args, int outcome) except -1
     @cython.locals(wanted=bint)
-    cdef void _steer_reading(self)
+    cdef int _steer_reading(self) except -1

@@ -11,5 +11,5 @@ cdef class Outbox:
     cdef readonly int64_t bytes_sent
     cdef object _write, _is_closing
 
-    cpdef void send(self)
-    cpdef void write(self, bytes data)
+    cpdef int send(self) except -1
+    cpdef int write(self, bytes data) except -1

@@ -18,4 +18,4 @@ cdef class Permissions:
     cdef Patterns _readable, _writable, _channels
 
     @cython.locals(patterns=Patterns)
-    cpdef void check(self, Command command, list args)
+    cpdef int check(self, Command command, list args) except -1

@@ -44,7 +44,7 @@ cdef class Bloom(Filter):
     @cython.locals(at=Py_ssize_t)
     cdef list _hash_ahead(self, list items, Py_ssize_t start, int newest_probes)
     @cython.locals(first=uint64_t, second=uint64_t, layer=Layer)
-    cdef void prefetch(self, bytes digest, int newest_probes)
+    cdef int prefetch(self, bytes digest, int newest_probes) except -1
     @cython.locals(spare=int64_t)
     cpdef bint fits(self, list items, int64_t room)
     @cython.locals(memory=int64_t, layer=Layer)

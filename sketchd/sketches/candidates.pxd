@@ -20,8 +20,8 @@ cdef class Candidates:
     cdef uint64_t* index
 
     @cython.locals(slot=int64_t)
-    cdef void _resize(self, int64_t capacity)
-    cdef void make_room(self, int64_t size)
+    cdef int _resize(self, int64_t capacity) except -1
+    cdef int make_room(self, int64_t size) except -1
     cdef int64_t count(self, int64_t slot) noexcept
     cdef int64_t error(self, int64_t slot) noexcept
     cdef int64_t hash(self, int64_t slot) noexcept
@@ -34,10 +34,10 @@ cdef class Candidates:
     @cython.locals(slot=int64_t)
     cdef bytes append(self, bytes item, int64_t hashed, int64_t count, int64_t error)
     @cython.locals(slot=int64_t)
-    cdef void append_ranked(self, bytes item, int64_t hashed, int64_t count, int64_t error, bint leads)
+    cdef int append_ranked(self, bytes item, int64_t hashed, int64_t count, int64_t error, bint leads) except -1
     @cython.locals(slot=int64_t, evicted=bytes, was_leader=bint)
     cdef bytes replace_smallest(self, bytes item, int64_t hashed, int64_t count, int64_t error)
-    cdef void _occupy(self, int64_t slot, bytes item, int64_t hashed, int64_t error)
+    cdef int _occupy(self, int64_t slot, bytes item, int64_t hashed, int64_t error) except -1
     @cython.locals(low=uint64_t, at=int64_t)
     cdef void _link(self, int64_t slot) noexcept
     @cython.locals(mask=int64_t, hole=int64_t, at=int64_t, home=int64_t, mark=uint64_t)
@@ -46,7 +46,7 @@ cdef class Candidates:
     cdef void _requeue(self, int64_t slot, int64_t age) noexcept
     cdef void _enqueue(self, int64_t at, int64_t count, int64_t age, int64_t slot) noexcept
     @cython.locals(child=int64_t)
-    cdef void _seat(self, int64_t slot, int64_t at)
+    cdef int _seat(self, int64_t slot, int64_t at) except -1
     cdef void _put_leader(self, int64_t slot, int64_t at) noexcept
     @cython.locals(item=bytes, other_item=bytes)
     cdef bint _outranks(self, int64_t slot, int64_t other) except -1

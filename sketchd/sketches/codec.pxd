@@ -12,8 +12,8 @@ cdef class Encoder:
     cdef bint _blank
     cdef bytearray _pending
 
-    cpdef void uint(self, uint64_t number)
-    cpdef void blob(self, object data)
+    cpdef int uint(self, uint64_t number) except -1
+    cpdef int blob(self, object data) except -1
     cdef void _raw(self, object data)
 
 @cython.final

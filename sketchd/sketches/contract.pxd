@@ -5,4 +5,4 @@ cdef class Sketch:
 
     cpdef int64_t memory(self)
     cpdef bint fits(self, list items, int64_t room)
-    cpdef void set_time(self, int64_t now)
+    cpdef int set_time(self, int64_t now) except -1

@@ -22,14 +22,14 @@ cdef class CountMin(Frequencies):
     cdef uint64_t* places
 
     @cython.locals(first=uint64_t, second=uint64_t, row=int)
-    cdef void locate(self, bytes item)
+    cdef int locate(self, bytes item) except -1
     cpdef int64_t estimate(self, bytes item) except -1
     @cython.locals(lowest=int64_t, row=int)
     cdef int64_t estimate_located(self, CountMin locator) noexcept
     @cython.locals(lowest=int64_t, highest=int64_t, count=int64_t, place=uint64_t, row=int)
     cpdef int64_t increment(self, bytes item, int64_t amount) except? -3
     @cython.locals(light=bint, index=int64_t, count=int64_t)
-    cpdef void _take_sum(self, list sources, list weights)
+    cpdef int _take_sum(self, list sources, list weights) except -1
     cpdef int64_t memory(self)
 
 cdef int64_t _read(CountMin sketch, uint64_t index) noexcept

@@ -19,7 +19,7 @@ cdef class Cuckoo(Sketch):
     cdef uint64_t home, mark
 
     @cython.locals(digest=bytes, second=uint64_t)
-    cdef void locate(self, bytes item)
+    cdef int locate(self, bytes item) except -1
     @cython.locals(layer=CuckooLayer)
     cpdef bint contains(self, bytes item)
     cpdef int count(self, bytes item)

@@ -2,5 +2,5 @@ from sketchd.sketches.centroids cimport Centroids
 from sketchd.sketches.contract cimport Sketch
 
 cdef class Distribution(Sketch):
-    cpdef void add_many(self, list values)
+    cpdef int add_many(self, list values) except -1
     cpdef Centroids summary(self)

@@ -16,8 +16,8 @@ cdef class HyperLogLog(DistinctCounter):
     cdef uint8_t* _data
     cdef int64_t _cached_count
 
-    cpdef void _fill(self, bytearray registers)
-    cpdef void _adopt(self, bytearray table)
+    cpdef int _fill(self, bytearray registers) except -1
+    cpdef int _adopt(self, bytearray table) except -1
     @cython.locals(rose=bint, hashed=uint64_t, index=int, rank=int)
     cpdef bint add_many(self, list items)
     @cython.locals(
@@ -42,7 +42,7 @@ cdef double _tau(double share)
 @cython.locals(group=Py_ssize_t, word=uint32_t, table=bytearray)
 cpdef bytearray pack(bytearray registers)
 @cython.locals(group=Py_ssize_t, index=Py_ssize_t, word=int)
-cpdef void merge_packed(bytearray table, bytearray registers)
+cpdef int merge_packed(bytearray table, bytearray registers) except -1
 @cython.locals(at=int, shift=int, word=int, held=int)
 cdef bint _raise_dense(uint8_t* data, int index, int rank) noexcept
 cdef int _group_at(const uint8_t* data, Py_ssize_t at) noexcept
@@ -51,7 +51,7 @@ cdef int _index_at(const uint8_t* entries, Py_ssize_t at) noexcept
 cdef void _put_entry(uint8_t* entries, Py_ssize_t at, int index, int rank) noexcept
 @cython.locals(size=Py_ssize_t, index=int, entries=bytearray)
 cdef bytes _list_in_use(bytearray registers)
-cdef void _check_length(bytearray data, Py_ssize_t length)
+cdef int _check_length(bytearray data, Py_ssize_t length) except -1
 cdef int64_t _bytes_memory(int64_t size) noexcept
 @cython.locals(counter=HyperLogLog, entries=bytes, at=Py_ssize_t, index=int, previous=int)
 cpdef HyperLogLog _load(object source, object version)

@@ -19,7 +19,7 @@ cdef class Ring:
     cdef readonly int64_t version
     cdef int64_t _number, _start, _end, _other_memory
 
-    cpdef void set_time(self, int64_t now)
+    cpdef int set_time(self, int64_t now) except -1
     cpdef bint is_due(self) noexcept
     cpdef Sketch open(self)
     cpdef bint close(self, Sketch sketch) except -1

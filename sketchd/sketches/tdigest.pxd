@@ -20,10 +20,10 @@ cdef class TDigest(Distribution):
     cdef double* _buffer
 
     @cython.locals(whole=Centroids)
-    cpdef void _fill(self, double minimum, double maximum, list pairs)
+    cpdef int _fill(self, double minimum, double maximum, list pairs) except -1
     cpdef int64_t items(self) except -1
     @cython.locals(value=double)
-    cpdef void add_many(self, list values)
+    cpdef int add_many(self, list values) except -1
     cpdef Centroids summary(self)
     @cython.locals(at=Py_ssize_t)
     cdef list _buffered_values(self)
@@ -33,11 +33,11 @@ cdef int64_t _centroid_room(int64_t compression) noexcept
 cdef int64_t _buffer_room(int64_t compression) noexcept
 @cython.locals(whole=Centroids, index=Py_ssize_t, value=double)
 cdef Centroids _interleave(Centroids merged, list values)
-cdef void _compress(Centroids source, Centroids target, double compression)
+cdef int _compress(Centroids source, Centroids target, double compression) except -1
 @cython.locals(
     index=Py_ssize_t, total=double, middle_limit=double, tail_limit=double, mean=double,
     weight=double, start=double, end=double, joined=double, spread=double,
 )
 cdef bint _join_neighbours(Centroids source, Centroids target, double compression)
-cpdef void check_total(object total)
+cpdef int check_total(object total) except -1
 cdef int64_t _memory(int64_t compression)

@@ -23,9 +23,9 @@ cdef class TopK(Ranking):
     cpdef bytes add(self, bytes item, int64_t amount)
     cdef bytes _append(self, bytes item, int64_t hashed, int64_t amount)
     @cython.locals(hashed=int64_t)
-    cpdef void _restore(self, bytes item, int64_t low, int64_t high)
-    cdef void complete_cells(self)
-    cdef void _use_cells(self, object table)
+    cpdef int _restore(self, bytes item, int64_t low, int64_t high) except -1
+    cdef int complete_cells(self) except -1
+    cdef int _use_cells(self, object table) except -1
     @cython.locals(tracked=Candidates, smallest=int64_t, error=int64_t)
     cdef bytes _challenge(self, bytes item, int64_t hashed, int64_t amount)
     cdef int64_t _cell(self, int64_t index) noexcept

@@ -15,11 +15,11 @@ cdef class _Sums:
     cdef int64_t* highs
 
     @cython.locals(tracked=Candidates, slot=int64_t, at=Py_ssize_t)
-    cpdef void add(self, TopK source)
+    cpdef int add(self, TopK source) except -1
     @cython.locals(
         items=list, kept=list, tracked=Candidates, rank=Py_ssize_t, at=Py_ssize_t, high=int64_t,
         error=int64_t,
     )
-    cpdef void move_into(self, TopK merged)
+    cpdef int move_into(self, TopK merged) except -1
     @cython.locals(at=Py_ssize_t, least=int64_t)
     cdef list _highest(self, list items, Py_ssize_t limit)

@@ -14,7 +14,7 @@ cdef class WindowedBloom(Filter):
     cdef readonly double error
     cdef readonly Ring ring
 
-    cpdef void set_time(self, int64_t now)
+    cpdef int set_time(self, int64_t now) except -1
     cpdef int add(self, bytes item)
     cpdef bint contains(self, bytes item)
     @cython.locals(bloom=Bloom, outcome=int, at=Py_ssize_t, last_seen=Slice)

@@ -12,7 +12,7 @@ cdef class WindowedCountMin(Frequencies):
     cdef readonly Ring ring
     cdef int64_t _version, _total
 
-    cpdef void set_time(self, int64_t now)
+    cpdef int set_time(self, int64_t now) except -1
     cdef int64_t total(self) except -1
     @cython.locals(sketch=CountMin, estimate=int64_t)
     cpdef int64_t increment(self, bytes item, int64_t amount) except? -3

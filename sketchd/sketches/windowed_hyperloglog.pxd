@@ -13,7 +13,7 @@ cdef class WindowedHyperLogLog(DistinctCounter):
     cdef int64_t _version
     cdef HyperLogLog _union
 
-    cpdef void set_time(self, int64_t now)
+    cpdef int set_time(self, int64_t now) except -1
     cdef HyperLogLog _whole(self)
     @cython.locals(whole=HyperLogLog, counter=HyperLogLog, rose=bint)
     cpdef bint add_many(self, list items)

@@ -14,10 +14,10 @@ cdef class WindowedTDigest(Distribution):
     cdef int64_t _cache_memory, _version, _items
     cdef Centroids _older, _whole
 
-    cpdef void set_time(self, int64_t now)
+    cpdef int set_time(self, int64_t now) except -1
     cdef void _refresh(self)
     @cython.locals(digest=TDigest)
-    cpdef void add_many(self, list values)
+    cpdef int add_many(self, list values) except -1
     @cython.locals(head=TDigest)
     cpdef Centroids summary(self)
     cpdef bint fits(self, list items, int64_t room)

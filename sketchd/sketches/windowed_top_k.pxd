@@ -17,7 +17,7 @@ cdef class WindowedTopK(Ranking):
     cdef set _listed
     cdef TopK _older
 
-    cpdef void set_time(self, int64_t now)
+    cpdef int set_time(self, int64_t now) except -1
     cdef void _refresh(self)
     cpdef int64_t headroom(self) except -1
     @cython.locals(sketch=TopK)
