@@ -29,6 +29,11 @@ class Call:
         self._only_item[0] = self.args[2]  # a new list would cost as much as the add itself
         return self._only_item
 
+    def forget_request(self) -> None:
+        """So that an idle client does not keep a large one in memory."""
+        self.args = []
+        self._only_item[0] = b""
+
     def find(self, kind: type[S], index: int = 1) -> S | None:
         """The sketch at the key `args[index]`, if there is one."""
         value = self.lookup(self.args[index])

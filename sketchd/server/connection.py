@@ -261,6 +261,7 @@ class Connection:
                 or session.reply.size >= _PAUSE_BYTES
                 or ended - started >= _TURN_NS
             ):
+                session.forget_request()
                 self._serve_soon()
                 return
         if self._input_ended:
