@@ -22,6 +22,7 @@ SNAPSHOT = "snapshot.skd"
 SNAPSHOT_DRAFT = "snapshot.tmp"
 SYNC_DRAFT = "sync-{}.tmp"  # a snapshot on its way to or from another server
 LOCK = "lock"
+FAILING = "failing"  # there while the log takes no writes; empty, so that a full disk has room
 
 _MANIFEST_DRAFT = "manifest.tmp"
 _LOG_NAME = re.compile(r"log-([0-9]{8,18})\.skd")
@@ -107,10 +108,19 @@ class Folder:
         """Take the manifest that recovery read or made up, and clear away what it does not name."""
         self.manifest = found
         self.update()
+        self.discard(FAILING)  # the manifest now has the doubt
         self.discard(SNAPSHOT_DRAFT)
         for draft in self.path.glob(SYNC_DRAFT.format("*")):
             self.discard(draft.name)
         self._discard_unnamed_logs()
+
+    def mark_failing(self, failing: bool) -> None:
+        """Tell the next start whether a guard's loss of trust may have missed the log."""
+        if failing:
+            self.close(self.open(FAILING, os.O_WRONLY | os.O_CREAT))
+            os.fsync(self._directory)
+        else:
+            self.discard(FAILING)
 
     def update(self, **changes: Any) -> None:
         with self._updating:

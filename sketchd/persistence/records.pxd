@@ -15,7 +15,7 @@ cdef class RecordReader:
     cdef readonly int64_t size, offset
     cdef readonly uint64_t stamp
     cdef readonly bint ended
-    cdef object _map
+    cdef object _map, _on_progress
     cdef uint8_t* _data
 
     @cython.locals(length=int64_t, start=int64_t)

@@ -11,6 +11,7 @@ mistaken for a record that was cut short.
 import mmap
 import re
 import struct
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
@@ -29,6 +30,7 @@ _HEADER_SIZE = RECORD_HEADER_SIZE = _RECORD_FIELDS.size + 4
 
 _COPIED_UP_TO = 4096  # a smaller payload is quicker to copy than to view
 _JOINED_UP_TO = 256 * 1024
+_CHECKED_AT_ONCE = 32 << 20
 _ZEROS = bytes(64 * 1024)
 _POSSIBLE_HEADER = re.compile(rb"(?!\0{24}).{5}\0\0\0", re.DOTALL)
 
@@ -71,10 +73,14 @@ def _with_checksum(fields: bytes) -> bytes:
 
 
 class RecordReader:
-    """Walks one file. When it gives no more, `ended`, `at_tail` and `skip_damage` say why."""
+    """Walks one file. When it gives no more, `ended`, `at_tail` and `skip_damage` say why.
 
-    def __init__(self, path: Path) -> None:
+    Within a large record, `on_progress` is told how many of its bytes have been checked.
+    """
+
+    def __init__(self, path: Path, on_progress: Callable[[int], None] | None = None) -> None:
         self.name = path.name
+        self._on_progress = on_progress
         with path.open("rb") as file:
             self.size = file.seek(0, 2)
             self._map: cpu.Table = (
@@ -105,9 +111,11 @@ class RecordReader:
         payload: cpu.Bytes
         if length <= _COPIED_UP_TO:
             payload = cpu.extract(self._data, start, start + length)
+            checksum = crc32(payload)
         else:
             payload = memoryview(self._map)[start : start + length]
-        if crc32(payload) != cpu.load32(self._data, self.offset + 16):
+            checksum = self._checksum(payload)
+        if checksum != cpu.load32(self._data, self.offset + 16):
             return None
         self.stamp = cpu.load64(self._data, self.offset + 8) & 0x7FFFFFFFFFFFFFFF
         self.offset = start + length
@@ -153,6 +161,14 @@ class RecordReader:
             while found and self._length_at(found.start()) < 0:
                 found = _POSSIBLE_HEADER.search(self._map, found.start() + 1)
             self.offset = found.start() if found else self.size
+
+    def _checksum(self, payload: memoryview) -> int:
+        checksum = 0
+        for done in range(0, len(payload), _CHECKED_AT_ONCE):
+            if done and self._on_progress is not None:
+                self._on_progress(done)
+            checksum = crc32(payload[done : done + _CHECKED_AT_ONCE], checksum)
+        return checksum
 
     def _length_at(self, offset: int) -> int:
         """The length that the header there gives, or -1 if there is no sound header."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from sketchd import cpu
 from sketchd.engine.replay import Replayer, ReplayError
 from sketchd.engine.state import Engine
 from sketchd.persistence import folder, manifest, records, snapshot
@@ -54,6 +55,7 @@ class Recovery:
         self.total_bytes = 0
         self._damage_handler = on_damage
         self._on_progress = on_progress
+        self._finished_bytes = 0  # in whole records
         self._id_is_known = False
         self._damaged = False
         self._dropped_a_log = False
@@ -141,7 +143,7 @@ class Recovery:
 
     def _open(self, name: str, magic: bytes) -> tuple[RecordReader, int | None]:
         """The file, and its generation unless its header is damaged."""
-        reader = RecordReader(self.path / name)
+        reader = RecordReader(self.path / name, self._advance_within)
         try:
             header = reader.header(magic)
             if not self._id_is_known:
@@ -165,7 +167,7 @@ class Recovery:
             payload = reader.next()
             if payload is not None:
                 try:
-                    snapshot.read_record(payload, self.engine.keyspace)
+                    self._read_keys(payload)
                 except NewerLayout as error:
                     raise FolderError(f"{SNAPSHOT}, offset {start}: {error}") from None
                 except DecodeError as error:
@@ -180,6 +182,12 @@ class Recovery:
             self._on_damage(Damage(SNAPSHOT, reader.size, "its end is missing"))
         elif lost:
             self._on_damage(Damage(SNAPSHOT, None, f"{lost} of {reader.stamp} keys are unreadable"))
+
+    def _read_keys(self, payload: cpu.Bytes) -> None:
+        checked = len(payload)
+        snapshot.read_record(
+            payload, self.engine.keyspace, lambda read: self._advance_within(checked + read)
+        )
 
     def _start_logs_at(self, generation: int) -> None:
         """The snapshot is renamed into place before the manifest hears of it."""
@@ -233,7 +241,12 @@ class Recovery:
         self.replayed += replayer.requests
 
     def _advance(self, size: int) -> None:
-        self.loaded_bytes += size
+        self._finished_bytes += size
+        self._advance_within(0)
+
+    def _advance_within(self, passed: int) -> None:
+        """A record's bytes are passed over twice: for its checksum, and to be used."""
+        self.loaded_bytes = self._finished_bytes + passed // 2
         self._on_progress()
 
     def _note_doubt(self) -> None:
@@ -244,6 +257,8 @@ class Recovery:
         last = self.manifest
         if last.home and last.home != self._home():
             return "restored from a backup or a copy"
+        if (self.path / folder.FAILING).exists():
+            return "the server stopped while its log was failing"
         if last.state == manifest.UNLOGGED:
             return "the server crashed while running without a log"
         if last.state == manifest.UNSYNCED and not (last.boot_id and last.boot_id == boot_id()):

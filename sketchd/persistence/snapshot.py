@@ -81,9 +81,9 @@ def write(
     os.fsync(descriptor)
 
 
-def read_record(payload: cpu.Bytes, keyspace: Keyspace) -> None:
+def read_record(payload: cpu.Bytes, keyspace: Keyspace, on_progress: Callable[[int], None]) -> None:
     """Raises DecodeError."""
-    source = Decoder(payload)
+    source = Decoder(payload, on_progress=on_progress)
     while source.remaining():
         database = keyspace.database(source.uint("a database", 0, MAX_DATABASES - 1))
         key = source.blob("a key's length")
@@ -91,15 +91,15 @@ def read_record(payload: cpu.Bytes, keyspace: Keyspace) -> None:
         database.set_deadline(database.put(key, source.sketch(Sketch)), deadline)
 
 
-def read_whole(path: Path, after_record: Callable[[], None]) -> Keyspace:
+def read_whole(path: Path, on_progress: Callable[[], None]) -> Keyspace:
     """Load a snapshot of any folder's. Raises FolderError unless every byte of it is sound."""
-    reader = records.RecordReader(path)
+    reader = records.RecordReader(path, lambda _: on_progress())
     reader.header(records.SNAPSHOT_MAGIC)
     keyspace = Keyspace()
     try:
         while (payload := reader.next()) is not None:
-            read_record(payload, keyspace)
-            after_record()
+            read_record(payload, keyspace, lambda _: on_progress())
+            on_progress()
         if not reader.ended or (reader.offset, reader.stamp) != (reader.size, keyspace.key_count()):
             raise DecodeError("it is damaged or cut short")
     except BaseException as error:

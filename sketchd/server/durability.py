@@ -139,6 +139,7 @@ class Durability:
                 self.store.sync(self.store.log)
             if save or self.store.abandoned:
                 self.snapshots.save_now()
+                self._files.mark_failing(False)
             if save or settings.appendonly:
                 is_last = self.store.log.generation == self._files.manifest.last_log
                 size = self.store.log.size if is_last else 0
@@ -146,7 +147,11 @@ class Durability:
                 if self.position and not self.store.log.backlog:
                     history, offset = self.position
                 self._files.update(
-                    state=manifest.STOPPED, stopped_at=size, history=history, offset=offset
+                    state=manifest.STOPPED,
+                    stopped_at=size,
+                    history=history,
+                    offset=offset,
+                    doubt="",
                 )
         except OSError as error:
             log.error("Could not save the data while stopping: %s", reason_of(error))
@@ -223,6 +228,8 @@ class Durability:
         self.server.committer.failing = bool(failure)
         refusal = f"MISCONF Errors writing to the log: {failure}" if failure else ""
         self.server.engine.refuse_writes("log", refusal)
+        with contextlib.suppress(OSError):
+            self._files.mark_failing(bool(failure))
 
     def _report_progress(self) -> None:
         if self._stopping:

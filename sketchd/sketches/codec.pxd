@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from sketchd.sketches.tables cimport allocate
 
-cdef Py_ssize_t _BLOCK
+cdef Py_ssize_t _BLOCK, _PROGRESS_BYTES
 cdef dict _LOADERS
 
 @cython.final
@@ -18,12 +18,13 @@ cdef class Encoder:
 
 @cython.final
 cdef class Decoder:
-    cdef object _data
-    cdef int64_t _size, _room
+    cdef object _data, _on_progress
+    cdef int64_t _size, _room, _reported
     cdef int _depth
     cdef readonly int64_t offset
 
     @cython.locals(number=uint64_t, byte=uint64_t, shift=int)
     cpdef object uint(self, str what, object low=*, object high=*)
     cdef void _read_runs(self, object size, object target)
+    cdef void _report_progress(self)
     cdef object _raw(self, int64_t length)

@@ -26,6 +26,7 @@ NEWER_SKETCHD = "needs a newer sketchd"
 _BLOCK = 64 * 1024
 _ZEROS = bytes(_BLOCK)
 _FLOAT = struct.Struct("<d")
+_PROGRESS_BYTES = 1 << 20
 _MAX_NESTING = 4
 _MAX_TAG_LENGTH = 32
 
@@ -44,6 +45,10 @@ class NewerLayout(DecodeError):
 def register(tag: str, version: int, load: Callable[["Decoder", int], Sketch]) -> None:
     """`load(source, version)` must read every layout version from 1 up to `version`."""
     _LOADERS[tag.encode()] = (version, load)
+
+
+def registered_tags() -> set[bytes]:
+    return set(_LOADERS)
 
 
 class Encoder:
@@ -108,9 +113,16 @@ class Decoder:
     """Reads fields from `data`, each within stated bounds, because compiled code trusts them.
 
     Tables may take `room` bytes in all; past that, MemoryError is raised before allocating.
+
+    `on_progress` is given the offset after each megabyte of tables. Compiled code never hands over
+    the GIL by itself, so calling it is also what lets other threads run.
     """
 
-    def __init__(self, data: cpu.Bytes, room: int = 2**62) -> None:
+    def __init__(
+        self, data: cpu.Bytes, room: int = 2**62, on_progress: Callable[[int], None] | None = None
+    ) -> None:
+        self._on_progress = on_progress
+        self._reported = 0
         self._data = memoryview(data)
         self._size = len(self._data)
         self._room = room
@@ -172,7 +184,13 @@ class Decoder:
             run = self._raw(length)
             if target is not None:
                 target[at : at + length] = run
+                self._report_progress()
             at += length
+
+    def _report_progress(self) -> None:
+        if self._on_progress is not None and self.offset - self._reported >= _PROGRESS_BYTES:
+            self._reported = self.offset
+            self._on_progress(self.offset)
 
     def sketch(self, kind: type[S]) -> S:
         tag = self.blob("a sketch's tag", _MAX_TAG_LENGTH)

@@ -51,6 +51,7 @@ def test_a_full_disk_acknowledges_no_unlogged_write(new_server, mounts, policy, 
         assert dumps(server.start()) == before
     else:
         server.start()
+    assert not is_trusted(server.wire())  # even if the log never heard of the refused add
     assert server.wire()("BF.MEXISTS", "b", *acknowledged) == [1] * len(acknowledged)
 
 
@@ -75,6 +76,24 @@ def test_after_a_failed_fsync_the_log_is_replaced_not_retried(new_server, trace,
     before = dumps(server)
     server.kill()
     assert dumps(server.start()) == before
+
+
+@pytest.mark.parametrize("add_refused", [False, True])
+def test_a_stop_that_replaces_a_failed_log_keeps_the_guards_as_they_were(
+    new_server, trace, add_refused
+):
+    server = new_server("--appendfsync", "always")
+    wire = server.wire()
+    wire("BF.RESERVE b 0.000001 1000")
+    make_guard(wire)
+    failing = trace(server, "-e", "inject=fdatasync:error=EIO")
+    (server.dir / "snapshot.tmp").mkdir()  # so that no snapshot succeeds before the stop
+    add_until_cut_off(server.wire())
+    wait_until(lambda: server.log().count("The snapshot failed"))
+    assert not add_refused or wire("GUARD.ADD guard lost").startswith("MISCONF")
+    failing.end()
+    (server.dir / "snapshot.tmp").rmdir()
+    assert is_trusted(server.restart().wire()) != add_refused
 
 
 def test_under_always_one_sync_serves_a_turn_and_precedes_its_replies(new_server, trace):

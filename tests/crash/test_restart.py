@@ -8,11 +8,13 @@ import stat
 import threading
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
-from sketchd.persistence import manifest, records
+from sketchd.persistence import manifest, records, snapshot
 from sketchd.persistence.folder import SNAPSHOT
+from sketchd.persistence.recovery import Recovery
 from tests.crash.folders import (
     Recorder,
     dumps,
@@ -306,3 +308,23 @@ def test_clients_get_loading_until_the_data_is_whole(new_server):
         assert len(replies) < 10**6
     assert {reply.split()[0] for reply in replies[:-1]} == {"LOADING"}
     assert persistence(wire)["loading"] == "0"
+
+
+def test_a_load_reports_progress_and_can_be_stopped_within_one_sketch(tmp_path):
+    record = Recorder(tmp_path)
+    record("BF.RESERVE b 0.01 30000000")
+    record("BF.MADD", "b", *range(1000))
+    record.snapshot()
+    record.close()
+    shares = []
+    recovery = Recovery(
+        tmp_path, on_progress=lambda: shares.append(recovery.loaded_bytes / recovery.total_bytes)
+    )
+    recovery.load()
+    assert shares == sorted(shares)
+    assert 0 < shares[0] < 0.5  # amid the checksum
+    assert len({share for share in shares if 0.5 < share < 0.99}) > 20  # amid the table
+
+    stop = Mock(side_effect=[None] * 10 + [InterruptedError])
+    with pytest.raises(InterruptedError):
+        snapshot.read_whole(tmp_path / "snapshot.skd", stop)
