@@ -116,6 +116,16 @@ def test_a_restarted_primary_says_maybe_until_its_replicas_are_back(new_server, 
     wait_until(lambda: doubt(primary) == "")  # one that stays is enough
 
 
+def test_a_replaced_primary_denies_no_row_when_a_stale_replica_returns(new_server, primary):
+    promoted, stale = [new_server(*following(primary)) for _ in range(2)]
+    in_step(primary, promoted, stale)
+    primary.kill()
+    promoted.wire()("REPLICAOF NO ONE")  # Sentinel tells the other replicas later, one at a time
+    promoted.wire()("GUARD.ADD guard new-row")
+    in_step(primary.start(), stale)
+    assert primary.wire()("GUARD.CHECK guard new-row") == [1]
+
+
 def test_a_primary_can_be_rebuilt_and_then_forget_its_replicas(new_server, primary):
     replica = new_server(*following(primary))
     in_step(primary, replica)
