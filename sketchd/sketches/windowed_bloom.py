@@ -9,6 +9,7 @@ Layout "windowed-bloom" 1: real error, then a ring of "bloom".
 
 from typing import Any
 
+from sketchd import cpu
 from sketchd.sketches import codec, filter, hashing
 from sketchd.sketches.bloom import Bloom
 from sketchd.sketches.contract import Info, Plan
@@ -17,7 +18,7 @@ from sketchd.sketches.ring import Ring, Span, first_memory, window_plan
 
 _PRESENT = filter.PRESENT
 _ADDED = filter.ADDED
-_PREFETCH_RUN = 8  # shorter than a plain filter's, as each item touches every slice
+_AHEAD = 4  # items between an item's prefetch and its use; few, as each touches every slice
 _LOOKUP_PREFETCHES = 1  # a slice is mostly far below its capacity, so one probe settles it
 
 
@@ -26,6 +27,7 @@ class WindowedBloom(Filter):
         Filter.__init__(self)
         self.error = error
         self.ring = ring
+        self._bits: int = ring.head.sketch.layers()[0].bits
 
     @staticmethod
     def plan(span: Span, error: float, capacity: int, expansion: int = 2) -> Plan:
@@ -58,13 +60,21 @@ class WindowedBloom(Filter):
 
     def _newest_with(self, digest: bytes, start: int) -> int:
         """The first live slice from `start` on that has the item, or −1."""
+        bit = self._first_probe(digest)
         live = self.ring.live
         for at in range(start, len(live)):
             each = live[at]
             bloom = each.sketch
+            if bloom.newest.older is None and not bloom.newest.data[bit >> 3] >> (bit & 7) & 1:
+                continue
             if bloom.contains_digest(digest):
                 return at
         return -1
+
+    def _first_probe(self, digest: bytes) -> int:
+        """It is the same in every slice that has not scaled, as their sizes are equal."""
+        halves = cpu.view(digest)
+        return hashing.probe(cpu.load64(halves, 0), cpu.load64(halves, 8), 0, self._bits)
 
     def add_many(self, items: list[bytes]) -> bytearray:
         return self._apply(items, True)
@@ -74,19 +84,27 @@ class WindowedBloom(Filter):
 
     def _apply(self, items: list[bytes], adding: bool) -> bytearray:
         outcomes = bytearray(len(items))
-        for start in range(0, len(items), _PREFETCH_RUN):
-            digests = [hashing.digest(item) for item in items[start : start + _PREFETCH_RUN]]
-            for each in self.ring.live:
-                bloom = each.sketch
-                is_written = adding and each is self.ring.head
-                probes = bloom.newest.hashes if is_written else _LOOKUP_PREFETCHES
-                for digest in digests:
-                    bloom.prefetch(digest, probes)
-            at = start
-            for digest in digests:
+        digests = [b""] * _AHEAD
+        for at in range(-_AHEAD, len(items)):
+            digest = digests[at % _AHEAD]
+            if at + _AHEAD < len(items):
+                digests[at % _AHEAD] = self._hash_ahead(items[at + _AHEAD], adding)
+            if at >= 0:
                 outcomes[at] = self._add(digest) if adding else self._newest_with(digest, 0) >= 0
-                at += 1
         return outcomes
+
+    def _hash_ahead(self, item: bytes, adding: bool) -> bytes:
+        digest = hashing.digest(item)
+        bit = self._first_probe(digest)
+        for each in self.ring.live:
+            bloom = each.sketch
+            if adding and each is self.ring.head:
+                bloom.prefetch(digest, bloom.newest.hashes)
+            elif bloom.newest.older is None:
+                cpu.prefetch(bloom.newest.data, bit >> 3)
+            else:
+                bloom.prefetch(digest, _LOOKUP_PREFETCHES)
+        return digest
 
     def fits(self, items: list[bytes], room: int) -> bool:
         return self.ring.fits(items, room)
