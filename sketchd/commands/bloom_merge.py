@@ -41,7 +41,7 @@ def _union(sources: list[Bloom | RedisBloom]) -> Filter:
     layer.ones = bloom.unite(layer.table, [each.table for each in layers])
     counts = [each.items for each in layers]
     # The sources' own counts bound the estimate, and settle it if one has all the bits.
-    whole = [each.items for each in layers if each.ones == layer.ones]
+    whole = [each.items for each in layers if min(each.ones, each.bits) == layer.ones]
     estimate = bloom.estimate_items(layer.bits, layer.hashes, layer.ones)
     items = max(whole) if whole else max(*counts, min(estimate, sum(counts)))
     if items > layer.capacity:

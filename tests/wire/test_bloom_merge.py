@@ -2,7 +2,7 @@ import pytest
 
 from sketchd.sketches import codec
 from sketchd.sketches.bloom import Bloom
-from tests.support import as_dict, contents
+from tests.support import Driver, as_dict, contents
 
 either_hash = pytest.mark.parametrize("layout", ["", "HASH redis"])
 
@@ -83,3 +83,18 @@ def test_a_loaded_count_of_set_bits_cannot_spoil_the_next_dump():
     bloom.add(b"item")
     assert bloom.info()["current_error"] == 1
     assert codec.decode(codec.encode(bloom)).contains(b"item")
+
+
+def test_a_wrong_count_of_set_bits_merges_alike_before_and_after_a_reload():
+    run = Driver()
+    run("BF.RESERVE a 0.5 1000 NONSCALING")
+    run("BF.ADD a x")
+    layer = run.session.lookup(b"a").newest
+    layer.table[:] = b"\xff" * len(layer.table)
+    layer.ones = layer.bits + 1  # where adds can take a count that was wrong when it was restored
+    run("RESTORE", "b", 0, run("DUMP a"))
+    run("BF.RESERVE few 0.5 1000 NONSCALING")
+    run("BF.MADD few y z")
+    run("BF.MERGE a 2 a few")
+    run("BF.MERGE b 2 b few")
+    assert run("DUMP a") == run("DUMP b")
