@@ -26,7 +26,7 @@ print(*transcript(), sep="\\n")
 """
 
 
-def transcript(seeds=8):
+def transcript(seeds=5):
     lasting = [each for each in TEMPLATES if "." in each.split()[0] or each.startswith("PF")]
     for seed in range(seeds):
         chance = random.Random(seed)

@@ -257,3 +257,29 @@ def test_the_tools_take_a_window(server, wire):
     assert wire("BF.MEXISTS seen a b c") == [1, 1, 0]
     table = run_sketchd("info", "--url", server.url).stdout
     assert "seen" in table and "0 in trouble" in table
+
+
+@every_family
+def test_a_write_from_the_future_holds_the_window_still_until_a_reset(run, family):
+    create(run, family)
+    run.now += 10**9
+    add(run, family)
+    run.now += 60_000 - 10**9
+    assert holds(run, family)
+    run("SKETCH.RESET k")
+    add(run, family)
+    run.now += 11_000
+    assert not holds(run, family)
+
+
+def test_a_filter_answers_a_batch_as_it_would_each_item(run):
+    chance = random.Random(1)
+    for key in ("batch", "single"):
+        run(f"BF.RESERVE {key} 0.01 20 WINDOW 4 SLICES 4")
+    for size in [1, 3, 4, 5, 70, 9, 2, 45]:  # some slices scale, and some do not
+        run.now += 1000
+        items = chance.choices(range(100), k=size)
+        assert run("BF.MADD", "batch", *items) == [run("BF.ADD", "single", it) for it in items]
+        assert run("DUMP batch") == run("DUMP single")
+        found = [run("BF.EXISTS", "single", item) for item in range(100)]
+        assert run("BF.MEXISTS", "batch", *range(100)) == found
