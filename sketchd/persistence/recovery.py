@@ -50,6 +50,7 @@ class Recovery:
         self.path = path
         self.engine = Engine(os.urandom)
         self.log_ends: list[LogEnd] = []
+        self.log_was_failing = (path / folder.FAILING).exists()
         self.replayed = 0  # requests
         self.loaded_bytes = 0
         self.total_bytes = 0
@@ -257,7 +258,7 @@ class Recovery:
         last = self.manifest
         if last.home and last.home != self._home():
             return "restored from a backup or a copy"
-        if (self.path / folder.FAILING).exists():
+        if self.log_was_failing:
             return "the server stopped while its log was failing"
         if last.state == manifest.UNLOGGED:
             return "the server crashed while running without a log"

@@ -91,6 +91,8 @@ class Durability:
         self.server.committer.logging = self.server.settings.appendonly
         self.server.follow_settings(self._follow_policy)
         self.server.every(_TICK, self._tick)
+        if recovery.log_was_failing:
+            self.snapshots.request()  # some of that log may be in the kernel's cache alone
 
     def append(self, data: bytes) -> None:
         """Log a turn's records."""

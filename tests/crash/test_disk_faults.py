@@ -78,6 +78,17 @@ def test_after_a_failed_fsync_the_log_is_replaced_not_retried(new_server, trace,
     assert dumps(server.start()) == before
 
 
+def test_a_log_whose_fsync_failed_is_replaced_after_a_crash_too(new_server, trace):
+    server = new_server("--appendfsync", "always")
+    server.wire()("BF.RESERVE b 0.000001 1000")
+    trace(server, "-e", "inject=fdatasync,fsync:error=EIO")
+    add_until_cut_off(server.wire())
+    server.kill()
+    server.start()
+    wait_until(lambda: not (server.dir / "log-00000001.skd").exists())
+    assert server.wire()("EXISTS b") == 1
+
+
 @pytest.mark.parametrize("add_refused", [False, True])
 def test_a_stop_that_replaces_a_failed_log_keeps_the_guards_as_they_were(
     new_server, trace, add_refused
