@@ -4,29 +4,42 @@ import os
 from pathlib import Path
 
 from Cython.Build import cythonize
+from Cython.Compiler.Options import get_directive_defaults
 from setuptools import Extension, setup
 
-JOBS = os.cpu_count() or 1
+DECLARATIONS = sorted(Path("sketchd").glob("*/*.pxd"))
+# Stored values are in no reference cycle. Hiding them from the collector saves 16 bytes each, and
+# a pause that would grow with the keyspace. Cython ignores `no_gc` in a .pxd, so it is set here.
+UNCOLLECTED = ("sketchd/sketches/", "sketchd/interop/", "sketchd/engine/deadlines")
+get_directive_defaults().setdefault("no_gc", False)  # only known directives can be passed
+# Fused multiply-add would make stored floats differ between machines.
+C_FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-plt", "-w"]
+BUILD = Path("build/c")
 
-extensions = cythonize(
-    [
-        Extension(
-            ".".join(declarations.with_suffix("").parts),
-            [str(declarations.with_suffix(".py"))],
-            # Fused multiply-add would make stored floats differ between machines.
-            extra_compile_args=["-O2", "-g0", "-ffp-contract=off", "-fno-plt", "-w"],
-        )
-        for declarations in sorted(Path("sketchd").glob("*/*.pxd"))
-    ],
-    build_dir="build/c",
-    quiet=True,
-    compiler_directives={
-        "language_level": 3,
-        "annotation_typing": False,
-        "auto_pickle": False,
-    },
-)
-for extension in extensions:
+
+def compiled(declaration: Path) -> Extension:
+    name = ".".join(declaration.with_suffix("").parts)
+    generated = BUILD / declaration.with_suffix(".c")
+    # Cython does not see `from package cimport module` as a dependency.
+    inputs = [Path("setup.py"), Path("sketchd/cpu.pxd"), *DECLARATIONS]
+    newest = max(path.stat().st_mtime for path in inputs)
+    (extension,) = cythonize(
+        Extension(name, [str(declaration.with_suffix(".py"))], extra_compile_args=C_FLAGS),
+        build_dir=str(BUILD),
+        quiet=True,
+        force=generated.exists() and generated.stat().st_mtime < newest,
+        compiler_directives={
+            "language_level": 3,
+            "annotation_typing": False,
+            "auto_pickle": False,
+            "no_gc": declaration.as_posix().startswith(UNCOLLECTED),
+        },
+    )
     extension.optional = not os.environ.get("SKETCHD_REQUIRE_COMPILED")
+    return extension
 
-setup(ext_modules=extensions, options={"build_ext": {"parallel": JOBS}})
+
+setup(
+    ext_modules=[compiled(declaration) for declaration in DECLARATIONS],
+    options={"build_ext": {"parallel": os.cpu_count() or 1}},
+)

@@ -1,6 +1,6 @@
 # The compiled twins of cpu.py, inlined into each module that cimports them.
 
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove
@@ -45,6 +45,13 @@ cdef inline const uint8_t* view(bytes data) except NULL:
     if data is None:
         raise TypeError("expected bytes, got None")
     return <const uint8_t*>PyBytes_AS_STRING(data)
+
+cdef inline const uint8_t* readable(object buffer) except? NULL:
+    cdef Py_buffer exported
+    PyObject_GetBuffer(buffer, &exported, PyBUF_SIMPLE)
+    cdef const uint8_t* address = <const uint8_t*>exported.buf
+    PyBuffer_Release(&exported)
+    return address
 
 cdef inline uint32_t load32(const uint8_t* source, Py_ssize_t offset) noexcept:
     cdef uint32_t word

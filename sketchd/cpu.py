@@ -43,6 +43,11 @@ def view(data: bytes) -> bytes:
     return data
 
 
+def readable(buffer: memoryview) -> memoryview:
+    """A read-only byte view of any buffer."""
+    return buffer
+
+
 def load32(source: Bytes, offset: int) -> int:
     return int.from_bytes(source[offset : offset + 3], "little") | source[offset + 3] << 24
 

@@ -24,6 +24,7 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 SKETCHD = [sys.executable, "-m", "sketchd"]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT)}
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)  # or every server compiles the source again
 COMPILED = not dispatch.__file__.endswith(".py")
 
 _ports = random.SystemRandom()

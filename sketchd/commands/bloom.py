@@ -161,6 +161,7 @@ def _look_up_all(call: Call) -> None:
     Arg("item"),
     write=True,
     refused=add_refused,
+    many_form="BF.MADD",
 )
 def bf_add(call: Call) -> None:
     """A missing key becomes a scaling filter for 100 items at 1%, unless `auto-create` is off."""

@@ -3,6 +3,7 @@ cimport cython
 @cython.final
 cdef class Command:
     cdef readonly str name, group, summary, details
+    cdef readonly bytes many_form
     cdef readonly tuple arguments
     cdef readonly object handler, plan, refused
     cdef readonly dict subcommands

@@ -5,7 +5,6 @@ from sketchd cimport cpu
 from sketchd.sketches.contract cimport Sketch
 
 @cython.final
-@cython.no_gc
 cdef class Entry:
     cdef readonly bytes key
     cdef readonly Sketch value

@@ -17,3 +17,8 @@ cdef class Replayer:
     cpdef int apply(self, int64_t time, bytes requests) except -1
     @cython.locals(session=Session)
     cdef int _run(self, Command command) except -1
+    @cython.locals(following=list, command=Command)
+    cdef list _apply_and_read_on(self, list args)
+
+@cython.locals(word=bytes, key=bytes)
+cdef bint _adds_to_same_key(list request, list first)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sketchd.commands.declare import Command
+from sketchd.commands.declare import TABLE, Command
 from sketchd.commands.errors import OUT_OF_MEMORY, CommandError
 from sketchd.engine import dispatch
 from sketchd.engine.session import Session
@@ -43,18 +43,32 @@ class Replayer:
         session.now = time
         framer.feed(requests)
         try:
-            while (args := framer.next()) is not None:
-                session.args = args
-                try:
-                    self._run(dispatch.find(session, args))
-                except CommandError as error:
-                    self._on_error(ReplayError(str(error)))
+            args = framer.next()
+            while args is not None:
+                args = self._apply_and_read_on(args)
             if framer.unread() or session.db:
                 raise ProtocolError("a batch is cut short")
         except ProtocolError as error:
             self._framer = Framer(_LONGEST_LOGGED_BULK)
             session.select(0)
             self._on_error(ReplayError(str(error)))
+
+    def _apply_and_read_on(self, args: list[bytes]) -> list[bytes] | None:
+        """Single adds to one key are run as one request, so that their cache misses overlap."""
+        following = self._framer.next()
+        try:
+            command = dispatch.find(self._session, args)
+            if command.many_form and _adds_to_same_key(following, args):
+                while following is not None and _adds_to_same_key(following, args):
+                    args.append(following[2])
+                    following = self._framer.next()
+                    self.requests += 1
+                command = TABLE[command.many_form]
+            self._session.args = args
+            self._run(command)
+        except CommandError as error:
+            self._on_error(ReplayError(str(error)))
+        return following
 
     def _run(self, command: Command) -> None:
         session = self._session
@@ -69,3 +83,11 @@ class Replayer:
                 raise CommandError(f"{command.title()} failed: {error}")
         session.reply.truncate(0)
         self.requests += 1
+
+
+def _adds_to_same_key(request: list[bytes] | None, first: list[bytes]) -> bool:
+    if request is None or len(request) != 3:
+        return False
+    word = request[0]
+    key = request[1]
+    return word == first[0] and key == first[1]

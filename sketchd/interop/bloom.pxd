@@ -10,7 +10,6 @@ cdef uint64_t _SEED
 cdef int64_t _FILTER_OBJECT, _LAYER_OBJECT
 
 @cython.final
-@cython.no_gc
 cdef class RedisLayer:
     cdef readonly object shape, table
     cdef uint8_t* data
@@ -26,7 +25,6 @@ cdef class RedisLayer:
     @cython.locals(_=int, bit=uint64_t, byte=uint8_t)
     cdef void put(self, uint64_t probe, uint64_t stride) noexcept
 
-@cython.no_gc
 cdef class RedisBloom(Filter):
     cdef readonly bint scaling
     cdef readonly int64_t growth, expansion

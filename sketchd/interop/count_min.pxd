@@ -4,7 +4,6 @@ from libc.stdint cimport uint64_t
 from sketchd.sketches cimport murmur2
 from sketchd.sketches.count_min cimport CountMin
 
-@cython.no_gc
 cdef class RedisCountMin(CountMin):
     @cython.locals(row=int, column=uint64_t)
     cdef int locate(self, bytes item) except -1

@@ -7,11 +7,9 @@ from sketchd.sketches.cuckoo_layer cimport CuckooLayer
 
 cdef uint64_t _PAIRING_FACTOR
 
-@cython.no_gc
 cdef class RedisCuckooLayer(CuckooLayer):
     cdef uint64_t partner(self, uint64_t bucket, uint64_t fingerprint) noexcept
 
-@cython.no_gc
 cdef class RedisCuckoo(Cuckoo):
     cdef int locate(self, bytes item) except -1
     @cython.locals(layer=CuckooLayer, first=uint64_t, buckets=int)

@@ -126,6 +126,9 @@ class Server:
     def _configure_engine(self) -> None:
         self.engine.databases = self.settings.databases
         self.engine.auto_create = self.settings.auto_create
-        self.engine.max_queued_bytes = self.settings.client_query_buffer_limit
+        for_clients = resources.automatic_client_memory(self.available_memory)
+        self.engine.max_queued_bytes = min(
+            self.settings.client_query_buffer_limit, self.settings.maxmemory_clients or for_clients
+        )
         automatic = resources.automatic_max_memory(self.available_memory)
         self.engine.max_memory = self.settings.maxmemory or automatic

@@ -10,7 +10,6 @@ cdef int64_t _FILTER_OBJECT, _LAYER_OBJECT, _PREFETCH_FROM_BITS
 cdef Py_ssize_t _PREFETCH_RUN
 
 @cython.final
-@cython.no_gc
 cdef class Layer:
     cdef readonly object table
     cdef uint8_t* data
@@ -26,7 +25,6 @@ cdef class Layer:
     @cython.locals(index=int)
     cdef void prefetch(self, uint64_t first, uint64_t second, int probes) noexcept
 
-@cython.no_gc
 cdef class Bloom(Filter):
     cdef readonly double error
     cdef readonly int expansion

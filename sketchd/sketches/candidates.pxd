@@ -8,7 +8,6 @@ cdef int64_t _HASH, _COUNT, _ERROR, _IN_QUEUE, _IN_LEADERS, _RECORD
 cdef int64_t _LOW_HALF, _FIRST_CAPACITY, _OBJECTS
 
 @cython.final
-@cython.no_gc
 cdef class Candidates:
     cdef readonly int64_t k, limit, size, capacity, item_memory
     cdef readonly list items

@@ -4,7 +4,6 @@ from sketchd cimport cpu
 from sketchd.sketches cimport tables
 
 @cython.final
-@cython.no_gc
 cdef class Centroids:
     cdef readonly object table
     cdef double* _nodes

@@ -1,6 +1,7 @@
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+from sketchd cimport cpu
 from sketchd.sketches.tables cimport allocate
 
 cdef Py_ssize_t _BLOCK, _PROGRESS_BYTES
@@ -20,11 +21,15 @@ cdef class Encoder:
 cdef class Decoder:
     cdef object _data, _on_progress
     cdef int64_t _size, _room, _reported
+    cdef const uint8_t* _bytes
     cdef int _depth
     cdef readonly int64_t offset
 
     @cython.locals(number=uint64_t, byte=uint64_t, shift=int)
     cpdef object uint(self, str what, object low=*, object high=*)
-    cdef void _read_runs(self, object size, object target)
-    cdef void _report_progress(self)
-    cdef object _raw(self, int64_t length)
+    @cython.locals(start=int64_t)
+    cpdef bytes blob(self, str what, object longest=*)
+    @cython.locals(at=int64_t, length=int64_t, start=int64_t)
+    cdef void _read_runs(self, int64_t size, object target)
+    cdef int _report_progress(self) except -1
+    cdef int64_t _skip(self, int64_t length) except -1

@@ -124,6 +124,7 @@ class Decoder:
         self._on_progress = on_progress
         self._reported = 0
         self._data = memoryview(data)
+        self._bytes = cpu.readable(self._data)
         self._size = len(self._data)
         self._room = room
         self._depth = 0
@@ -137,7 +138,7 @@ class Decoder:
         for shift in range(0, 64, 7):
             if self.offset == self._size:
                 raise DecodeError("the data is cut short")
-            byte = self._data[self.offset]
+            byte = self._bytes[self.offset]
             self.offset += 1
             if shift == 63 and byte > 1:
                 break
@@ -149,13 +150,14 @@ class Decoder:
         raise DecodeError(f"{what} is out of range")
 
     def real(self, what: str, low: float, high: float) -> float:
-        number: float = _FLOAT.unpack(self._raw(8))[0]
+        number: float = _FLOAT.unpack_from(self._data, self._skip(8))[0]
         if not low <= number <= high:
             raise DecodeError(f"{what} is out of range")
         return number
 
     def blob(self, what: str, longest: int = 2**63 - 1) -> bytes:
-        return bytes(self._raw(self.uint(what, 0, longest)))
+        start = self._skip(self.uint(what, 0, longest))
+        return cpu.extract(self._bytes, start, self.offset)
 
     def claim(self, size: int) -> None:
         """Account for memory that is about to be allocated."""
@@ -171,19 +173,19 @@ class Decoder:
         self._read_runs(size, None)  # a first pass, so that bad data allocates nothing
         self.offset = start
         table = allocate(size)
-        self._read_runs(size, memoryview(table))
+        self._read_runs(size, table)
         return table
 
-    def _read_runs(self, size: int, target: memoryview | None) -> None:
+    def _read_runs(self, size: int, target: cpu.Table | None) -> None:
         at = 0
         while True:
             at += self.uint("a table's gap", 0, size - at)
             length = self.uint("a table's run", 0, size - at)
             if not length:
                 return
-            run = self._raw(length)
+            start = self._skip(length)
             if target is not None:
-                target[at : at + length] = run
+                cpu.copy(cpu.u8(target), at, self._bytes, start, length)
                 self._report_progress()
             at += length
 
@@ -210,11 +212,12 @@ class Decoder:
         sketch.changed = False
         return sketch
 
-    def _raw(self, length: int) -> memoryview:
+    def _skip(self, length: int) -> int:
+        """Step over that many bytes, and give their offset."""
         if length > self._size - self.offset:
             raise DecodeError("the data is cut short")
         self.offset += length
-        return self._data[self.offset - length : self.offset]
+        return self.offset - length
 
 
 def encode(sketch: Sketch, blank: bool = False) -> bytes:

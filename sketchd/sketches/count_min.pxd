@@ -7,7 +7,6 @@ from sketchd.sketches.frequencies cimport Frequencies
 
 cdef int64_t _MAX_TOTAL, _OVERFLOW, _UNDERFLOW, _SKETCH_OBJECT
 
-@cython.no_gc
 cdef class CountMin(Frequencies):
     cdef readonly int64_t width, limit
     cdef readonly int depth, cell_size

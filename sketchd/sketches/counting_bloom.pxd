@@ -8,7 +8,6 @@ from sketchd.sketches.contract cimport Sketch
 cdef int _FROZEN
 cdef int64_t _OBJECT, _MOST_ITEMS
 
-@cython.no_gc
 cdef class CountingBloom(Sketch):
     cdef readonly double error
     cdef readonly int64_t capacity, counters

@@ -9,7 +9,6 @@ from sketchd.sketches.cuckoo_layer cimport CuckooLayer
 cdef int _ADDED, _NO_MEMORY, _MAX_KICKS
 cdef int64_t _MAX_COUNT
 
-@cython.no_gc
 cdef class Cuckoo(Sketch):
     cdef readonly double error
     cdef readonly int bucket_size, max_iterations, kicks, expansion

@@ -6,7 +6,6 @@ from sketchd.sketches cimport hashing
 
 cdef int _LOOKAHEAD
 
-@cython.no_gc
 cdef class CuckooLayer:
     cdef readonly object table
     cdef uint8_t* data

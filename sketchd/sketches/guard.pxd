@@ -7,12 +7,10 @@ from sketchd.sketches.filter cimport Filter
 cdef int _PRESENT, _ADDED
 
 @cython.final
-@cython.no_gc
 cdef class Oversight:
     cdef public str doubt
     cdef public int64_t absent, maybe, untrusted
 
-@cython.no_gc
 cdef class Guard(Filter):
     cdef public Bloom live, next
     cdef public bytes token

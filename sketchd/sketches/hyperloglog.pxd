@@ -8,7 +8,6 @@ from sketchd.sketches.distinct cimport DistinctCounter
 cdef uint64_t _SEED, _STOP_BIT
 cdef Py_ssize_t _REGISTERS, _DENSE_BYTES, _SPARSE_BYTES, _RANK_BITS, _OBJECT, _BYTES_HEADER
 
-@cython.no_gc
 cdef class HyperLogLog(DistinctCounter):
     cdef readonly bytes entries
     cdef readonly bytearray table

@@ -4,14 +4,12 @@ from libc.stdint cimport int64_t
 from sketchd.sketches.contract cimport Sketch
 
 @cython.final
-@cython.no_gc
 cdef class Slice:
     cdef readonly int64_t number
     cdef readonly Sketch sketch
     cdef public int64_t renewed
 
 @cython.final
-@cython.no_gc
 cdef class Ring:
     cdef readonly object span
     cdef readonly list held, live

@@ -9,7 +9,6 @@ from sketchd.sketches.distribution cimport Distribution
 cdef double _LARGEST
 cdef int64_t _OBJECTS, _MOST_COMPRESSIONS
 
-@cython.no_gc
 cdef class TDigest(Distribution):
     cdef readonly int64_t compression, buffered
     cdef public int64_t compressions

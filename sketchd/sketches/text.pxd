@@ -1,9 +1,7 @@
-cimport cython
 from libc.stdint cimport int64_t
 
 from sketchd.sketches.contract cimport Sketch
 
-@cython.no_gc
 cdef class Text(Sketch):
     cdef readonly bytes value
 

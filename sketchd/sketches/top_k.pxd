@@ -8,7 +8,6 @@ from sketchd.sketches.ranking cimport Ranking
 
 cdef int64_t _MAX_ITEM_BYTES, _MAX_TOTAL, _OBJECTS
 
-@cython.no_gc
 cdef class TopK(Ranking):
     cdef readonly object shape
     cdef readonly Candidates tracked

@@ -10,7 +10,6 @@ from sketchd.sketches.ring cimport Ring, Slice
 cdef int _PRESENT, _ADDED, _LOOKUP_PREFETCHES
 cdef Py_ssize_t _AHEAD
 
-@cython.no_gc
 cdef class WindowedBloom(Filter):
     cdef readonly double error
     cdef readonly Ring ring

@@ -7,7 +7,6 @@ from sketchd.sketches.ring cimport Ring, Slice
 
 cdef int64_t _MAX_TOTAL, _OVERFLOW
 
-@cython.no_gc
 cdef class WindowedCountMin(Frequencies):
     cdef readonly Ring ring
     cdef int64_t _version, _total

@@ -7,7 +7,6 @@ from sketchd.sketches.ring cimport Ring
 
 cdef int64_t _DENSE_MEMORY
 
-@cython.no_gc
 cdef class WindowedHyperLogLog(DistinctCounter):
     cdef readonly Ring ring
     cdef int64_t _version

@@ -7,7 +7,6 @@ from sketchd.sketches.distribution cimport Distribution
 from sketchd.sketches.ring cimport Ring
 from sketchd.sketches.tdigest cimport TDigest
 
-@cython.no_gc
 cdef class WindowedTDigest(Distribution):
     cdef readonly Ring ring
     cdef readonly int64_t compression

@@ -8,7 +8,6 @@ from sketchd.sketches.top_k cimport TopK
 
 cdef int64_t _MAX_TOTAL, _ROW_BYTES
 
-@cython.no_gc
 cdef class WindowedTopK(Ranking):
     cdef readonly Ring ring
     cdef readonly object shape
