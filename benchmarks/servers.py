@@ -3,11 +3,14 @@
 import csv
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -115,3 +118,15 @@ class Server:
             float(row["p50_latency_ms"]),
             float(row["p99_latency_ms"]),
         )
+
+
+@contextmanager
+def paused(servers: list[Server]) -> Iterator[None]:
+    """So that their background work stays out of another's measurement."""
+    for server in servers:
+        server.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for server in servers:
+            server.process.send_signal(signal.SIGCONT)

@@ -1,7 +1,8 @@
 """`make bench`: sketchd beside its peers, in items for each second of the server's CPU time.
 
 The servers take turns within each round, since a machine drifts, and each figure is the median of
-the rounds. Y is the cost of redis-server's PFADD in the same shape.
+the rounds. Y is the cost of redis-server's PFADD in the same shape. A server is left out where it
+lacks the command, or cannot answer each client once in a second.
 """
 
 import argparse
@@ -18,13 +19,14 @@ from statistics import median
 
 import redis
 
-from benchmarks.servers import CLIENT_CORE, ITEM, LOG_ONLY, SKETCHD, Sample, Server
+from benchmarks.servers import CLIENT_CORE, ITEM, LOG_ONLY, SKETCHD, Sample, Server, paused
 
 
 @dataclass(frozen=True)
 class Shape:
     name: str
-    flags: str
+    clients: int
+    depth: int  # of each client's pipeline
     items: int  # in a request
     requests: int
 
@@ -46,9 +48,9 @@ class Case:
 
 
 SHAPES = [
-    Shape("single", "-c 50", 1, 50_000),
-    Shape("pipelined", "-c 50 -P 16", 1, 400_000),
-    Shape("batch", "-c 10", 100, 12_000),
+    Shape("single", 50, 1, 1, 50_000),
+    Shape("pipelined", 50, 16, 1, 400_000),
+    Shape("batch", 10, 1, 100, 12_000),
 ]
 _BLOOM = "BF.RESERVE k 0.01 10000000"
 _CMS = "CMS.INITBYPROB k 0.001 0.01"
@@ -86,9 +88,22 @@ CASES = [
     Case("windowed TOPK.QUERY", _TOPK + _WINDOW, "TOPK.QUERY k", warm_up=_TOPK_ADD),
 ]
 _YARDSTICK = ("redis", "PFADD")
-_SLOW_PEER_SHARE = {"kvrocks": 50}  # it gets this much less work, or a run would take hours
+_SLOW_SECONDS = 0.0005  # a server that takes this long for one request gets less work
+_SAMPLE_SECONDS = 1
 
 Results = dict[tuple[str, str, str], list[Sample]]  # by case, shape and server
+
+
+def affordable(server: Server, words: list[str], wanted: int) -> int:
+    """How many such requests to send, so that a slow peer does not make a run take hours."""
+    quickest = 1.0
+    for attempt in range(3):
+        unique = (f"{attempt}{at:011}" for at in range(len(words)))
+        filled = [word.replace("__rand_int__", next(unique)) for word in words]
+        before = server.cpu_ns()
+        server.call(*filled)
+        quickest = min(quickest, (server.cpu_ns() - before) / 1e9)
+    return wanted if quickest < _SLOW_SECONDS else min(wanted, int(_SAMPLE_SECONDS / quickest))
 
 
 def prepare(server: Server, case: Case) -> bool:
@@ -98,8 +113,9 @@ def prepare(server: Server, case: Case) -> bool:
         server.call(*case.create.split())
     except redis.ResponseError:
         return False
-    if requests := case.preloaded // 1000 // _SLOW_PEER_SHARE.get(server.name, 1):
-        server.drive(requests, ["-c", "4"], ["BF.MADD", "k", *[ITEM] * 1000])
+    if case.preloaded:
+        words = ["BF.MADD", "k", *[ITEM] * 200]
+        server.drive(affordable(server, words, case.preloaded // 200), ["-c", "4"], words)
     end = time.monotonic() + _WINDOW_SECONDS
     while case.warm_up and time.monotonic() < end:
         server.drive(20_000, ["-c", "4", "-P", "16"], case.warm_up.split())
@@ -115,10 +131,13 @@ def measure(servers: list[Server], cases: list[Case], shapes: list[Shape], round
             for shape in shapes:
                 floor = case is cases[0] and shape.name == "single"
                 for server in able + [each for each in servers if each.name == "echo" and floor]:
-                    share = _SLOW_PEER_SHARE.get(server.name, 1)
                     words = case.words(shape.items)
-                    sample = server.drive(shape.requests // share, shape.flags.split(), words)
-                    results[case.name, shape.name, server.name].append(sample)
+                    requests = affordable(server, words, shape.requests)
+                    if requests >= shape.clients * shape.depth:
+                        flags = ["-c", str(shape.clients), "-P", str(shape.depth)]
+                        with paused([other for other in servers if other is not server]):
+                            sample = server.drive(requests, flags, words)
+                        results[case.name, shape.name, server.name].append(sample)
     return results
 
 
@@ -128,7 +147,7 @@ def summarize(results: Results) -> list[dict[str, str | float | None]]:
     def ratio(ours: list[Sample] | None, theirs: list[Sample] | None) -> float | None:
         if not ours or not theirs:
             return None
-        return median(a.cpu_ns / b.cpu_ns for a, b in zip(ours, theirs, strict=True))
+        return median(a.cpu_ns / b.cpu_ns for a, b in zip(ours, theirs, strict=False))
 
     items = {shape.name: shape.items for shape in SHAPES}
     return [
@@ -194,6 +213,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="only Redis, and the core commands")
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="commands or shapes")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows there")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the core commands' costs")
     options = parser.parse_args()
     if not (shutil.which("redis-benchmark") and shutil.which("redis-server")):
         sys.exit("redis-server and redis-benchmark must be on PATH; conda-forge has them")
@@ -203,6 +223,10 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         rows = summarize(measure(start_servers(stack, options), cases, shapes, options.rounds))
     show(rows)
+    if options.plot:
+        from benchmarks import speed_plot  # needs matplotlib, which nothing else here does
+
+        speed_plot.draw(rows, [case.name for case in cases if case.core], options.plot)
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1))
 
