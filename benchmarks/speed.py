@@ -19,7 +19,16 @@ from statistics import median
 
 import redis
 
-from benchmarks.servers import CLIENT_CORE, ITEM, LOG_ONLY, SKETCHD, Sample, Server, paused
+from benchmarks.servers import (
+    CLIENT_CORE,
+    ITEM,
+    LOG_ONLY,
+    SERVER_CORE,
+    SKETCHD,
+    Sample,
+    Server,
+    paused,
+)
 
 
 @dataclass(frozen=True)
@@ -87,7 +96,7 @@ CASES = [
     ),
     Case("windowed TOPK.QUERY", _TOPK + _WINDOW, "TOPK.QUERY k", warm_up=_TOPK_ADD),
 ]
-_YARDSTICK = ("redis", "PFADD")
+_YARDSTICK = Case("Y", "", "PFADD y")
 _SLOW_SECONDS = 0.0005  # a server that takes this long for one request gets less work
 _SAMPLE_SECONDS = 1
 
@@ -122,22 +131,32 @@ def prepare(server: Server, case: Case) -> bool:
     return True
 
 
+def sample(servers: list[Server], server: Server, case: Case, shape: Shape) -> list[Sample]:
+    """One sample, or none if the server is too slow for the shape."""
+    words = case.words(shape.items)
+    requests = affordable(server, words, shape.requests)
+    if requests < shape.clients * shape.depth:
+        return []
+    with paused([other for other in servers if other is not server]):
+        return [server.drive(requests, ["-c", str(shape.clients), "-P", str(shape.depth)], words)]
+
+
 def measure(servers: list[Server], cases: list[Case], shapes: list[Shape], rounds: int) -> Results:
     results: Results = defaultdict(list)
+    named = {server.name: server for server in servers}
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}", file=sys.stderr)
         for case in cases:
             able = [server for server in servers if server.name != "echo" and prepare(server, case)]
             for shape in shapes:
+                # Taken anew beside each case, as the machine drifts even within a round.
+                yardstick = sample(servers, named["redis"], _YARDSTICK, shape)
+                results[case.name, shape.name, "Y"] += yardstick
                 floor = case is cases[0] and shape.name == "single"
-                for server in able + [each for each in servers if each.name == "echo" and floor]:
-                    words = case.words(shape.items)
-                    requests = affordable(server, words, shape.requests)
-                    if requests >= shape.clients * shape.depth:
-                        flags = ["-c", str(shape.clients), "-P", str(shape.depth)]
-                        with paused([other for other in servers if other is not server]):
-                            sample = server.drive(requests, flags, words)
-                        results[case.name, shape.name, server.name].append(sample)
+                for server in [*able, named["echo"]] if floor else able:
+                    is_yardstick = (server.name, case.name) == ("redis", "PFADD")
+                    taken = yardstick if is_yardstick else sample(servers, server, case, shape)
+                    results[case.name, shape.name, server.name] += taken
     return results
 
 
@@ -159,10 +178,11 @@ def summarize(results: Results) -> list[dict[str, str | float | None]]:
             "requests/s": median(each.requests_a_second for each in samples),
             "p50 ms": median(each.p50_ms for each in samples),
             "p99 ms": median(each.p99_ms for each in samples),
-            "cost in Y": ratio(samples, results.get((_YARDSTICK[1], shape, _YARDSTICK[0]))),
+            "cost in Y": ratio(samples, results[case, shape, "Y"]),
             "sketchd's lead": ratio(samples, results.get((case, shape, "sketchd"))),
         }
         for (case, shape, server), samples in results.items()
+        if samples and server != "Y"
     ]
 
 
@@ -181,17 +201,17 @@ def show(rows: list[dict[str, str | float | None]]) -> None:
 
 def start_servers(stack: contextlib.ExitStack, options: argparse.Namespace) -> list[Server]:
     commands = {"sketchd": SKETCHD + LOG_ONLY, "redis": ["redis-server", *LOG_ONLY]}
-    if not options.quick:
-        commands["echo"] = [sys.executable, "-m", "benchmarks.echo"]
-        if shutil.which("kvrocks"):
-            commands["kvrocks"] = ["kvrocks", "--bind", "127.0.0.1"]
+    commands["echo"] = [sys.executable, "-m", "benchmarks.echo"]
+    if shutil.which("kvrocks") and not options.quick:
+        commands["kvrocks"] = ["kvrocks", "--bind", "127.0.0.1"]
     for number, command in enumerate(options.peer, 1):
         commands[f"peer {number}"] = shlex.split(command)
     servers = [stack.enter_context(Server(name, command)) for name, command in commands.items()]
     if options.replica:
         primary = stack.enter_context(Server("with a replica", SKETCHD + LOG_ONLY))
+        core = CLIENT_CORE if options.replica == "client" else SERVER_CORE
         follow = ["--replicaof", "127.0.0.1", str(primary.port)]
-        stack.enter_context(Server("replica", SKETCHD + LOG_ONLY + follow, CLIENT_CORE))
+        stack.enter_context(Server("replica", SKETCHD + LOG_ONLY + follow, core))
         time.sleep(2)
         if primary.call("WAIT", 1, 10_000) != 1:
             sys.exit("the replica did not attach")
@@ -209,8 +229,10 @@ def main() -> None:
         metavar="COMMAND",
         help="another server's command line, to which --port and --dir are added",
     )
-    parser.add_argument("--replica", action="store_true", help="add a sketchd that has a replica")
-    parser.add_argument("--quick", action="store_true", help="only Redis, and the core commands")
+    parser.add_argument(
+        "--replica", choices=["client", "server"], help="add a sketchd with a replica on that core"
+    )
+    parser.add_argument("--quick", action="store_true", help="the core commands, and no kvrocks")
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="commands or shapes")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows there")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the core commands' costs")
