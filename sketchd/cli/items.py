@@ -10,8 +10,10 @@ import io
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from operator import itemgetter
+
+from sketchd.cli.cells import column_of
 
 MAX_LINE = 1 << 20  # characters, in a line or a cell
 MAX_TITLE_ROWS = 100
@@ -131,19 +133,15 @@ class _Layout:
             self.header = [cell.lstrip(" ") for cell in first] if self.spaced else first
 
     def split(self, block: str) -> list[bytes] | None:
-        """The column, faster than by `parse`, if each line is a full row with no quotes."""
-        if (
-            self.spaced
-            or '"' in block
-            or (self.header and self.delimiter.join(self.header) in block)
-        ):
+        """The column, faster than by `parse`, if each line is a full row and none the header."""
+        if self.spaced or not self.delimiter.isascii():
             return None
-        rows, delimiter = block.encode().splitlines(), self.delimiter.encode()
-        if set(map(bytes.count, rows, repeat(delimiter))) != {self.width - 1}:
+        cells = column_of(block.encode(), ord(self.delimiter), self.place, self.width)
+        if cells is None or (self.header and self.header[self.place].encode() in cells):
             return None
-        self.rows_read += len(rows)
-        self.lines_read += len(rows)
-        return delimiter.join(rows).split(delimiter)[self.place :: self.width]
+        self.rows_read += len(cells)
+        self.lines_read += len(cells)
+        return cells
 
     def parse(self, source: Iterator[str], short: Callable[[int], None]) -> Iterator[list[bytes]]:
         reader = csv.reader(
