@@ -2,12 +2,16 @@
 
 hiredis decodes quickly but trusts its input, so it sees only whole requests that were checked
 here. The scan resumes where it stopped, and a declared length allocates nothing.
+
+A pipeline often sends one command to one key with item after item. A request that differs from the
+one before in its third word alone is a *repeat*, and only that word of it is decoded.
 """
 
-import hiredis
+from typing import Any
 
 from sketchd import cpu
 from sketchd.protocol.buffer import Buffer
+from sketchd.protocol.decoder import MOST_VALUES, Decoder
 from sketchd.protocol.inline import UnbalancedQuotes, split_words
 from sketchd.protocol.text import printable
 
@@ -17,9 +21,11 @@ MAX_LINE_LENGTH = 64 * 1024
 UNAUTHENTICATED_ARGUMENTS = 10
 UNAUTHENTICATED_BULK_LENGTH = 16 * 1024
 
-_BATCH_REQUESTS = 64
+_BATCH_REQUESTS = MOST_VALUES
 _BATCH_BYTES = 32 * 1024
-_BATCH_HEADERS = [b"*%d\r\n" % count for count in range(_BATCH_REQUESTS + 1)]
+_LONGEST_REPEATED = 1024  # a repeat's word is copied once more, so a long one gains nothing
+_NO_BATCH: list[list[bytes] | bytes] = []
+_NO_REQUEST: list[bytes] = []
 
 # What a length line can be, other than a length.
 _INCOMPLETE = -1
@@ -39,15 +45,16 @@ class Framer:
     span is empty.
     """
 
-    def __init__(self, max_bulk_length: int = MAX_BULK_LENGTH) -> None:
+    def __init__(self, decoder: Decoder, max_bulk_length: int = MAX_BULK_LENGTH) -> None:
         self.max_bulk_length = max_bulk_length
         self.unauthenticated = False
         self.pending = Buffer()
         self.start = 0
         self.end = 0
-        self._decoder = hiredis.Reader()
-        self._batch: list[list[bytes]] = []
+        self._decoder = decoder
+        self._batch = _NO_BATCH  # each request's words, or a repeat's third word
         self._batch_index = 0
+        self._original = _NO_REQUEST  # the latest request that was not a repeat
         self._ends_table = bytearray(8 * _BATCH_REQUESTS)
         self._ends = cpu.i64(self._ends_table)
         self._scanned = 0  # everything before this offset has been checked
@@ -64,14 +71,45 @@ class Framer:
         return self.pending.size - self.end
 
     def next(self) -> list[bytes] | None:
-        if self._batch_index < len(self._batch):
-            self.start = self.end
-            self.end = self._ends[self._batch_index]
-            self._batch_index += 1
-            return self._batch[self._batch_index - 1]
-        if self._batch_index:
-            self._batch = []
-            self._batch_index = 0
+        if self._batch_index == len(self._batch):
+            return self._read_on()
+        decoded = self._step()
+        if isinstance(decoded, list):
+            self._original = decoded
+            return self._original
+        words = self._original[:]
+        words[2] = decoded
+        return words
+
+    def has_repeat(self) -> bool:
+        """Whether a repeat is known to come next."""
+        at = self._batch_index
+        return at < len(self._batch) and isinstance(self._batch[at], bytes)
+
+    def repeats(self) -> list[bytes]:
+        """The third words of all the repeats that are known to come next."""
+        end = self._batch_index
+        while end < len(self._batch) and isinstance(self._batch[end], bytes):
+            end += 1
+        words: list[Any] = self._batch[self._batch_index : end]
+        return words
+
+    def next_repeat(self) -> bytes:
+        """Move on to the repeat that `has_repeat` found, and give its third word alone."""
+        word = self._step()
+        assert isinstance(word, bytes)
+        return word
+
+    def _step(self) -> list[bytes] | bytes:
+        self.start = self.end
+        self.end = self._ends[self._batch_index]
+        self._batch_index += 1
+        return self._batch[self._batch_index - 1]
+
+    def _read_on(self) -> list[bytes] | None:
+        self._batch = _NO_BATCH
+        self._batch_index = 0
+        self._original = _NO_REQUEST
         if self.end > self.unread():  # so that each byte is moved about once
             self._discard_read()
         while not self._problem and self._scanned < self.pending.size:
@@ -101,46 +139,66 @@ class Framer:
         # AUTH lifts the limits for the very next request, so until then there is no reading ahead.
         most = 1 if self.unauthenticated else _BATCH_REQUESTS
         count = 0
-        length = 0
-        while count < most and length < _BATCH_BYTES and self._scan_request(count == 0):
-            self._ends[count] = self._scanned
-            length = self._scanned - self.end
+        end = unstaged = self.end
+        self._decoder.staged.size = 0
+        while count < most and end - self.end < _BATCH_BYTES and self._scan_request(count == 0):
+            start = end
+            end = self._ends[count] = self._scanned
             count += 1
-        if count == 0:
-            return False
-        if count > 1:
-            self._decoder.feed(_BATCH_HEADERS[count])
-        self._decoder.feed(self.pending.table, self.end, length)
-        decoded = self._decoder.gets()
-        self._batch = decoded if count > 1 else [decoded]
-        if length > 2 * _BATCH_BYTES:
-            self._decoder = hiredis.Reader()  # the old one would keep its large buffer
-        return True
+            repeats = self._stage_repeats(unstaged, start, count, most)
+            if repeats:
+                count += repeats
+                end = unstaged = self._scanned
+        if count:
+            self._batch = self._decoder.decode(count, self.pending, unstaged, end)
+        return count > 0
+
+    def _stage_repeats(self, unstaged: int, start: int, first: int, most: int) -> int:
+        """Scan the repeats of the request just scanned, as the batch's `first` and later ones."""
+        data = self.pending.data
+        size = min(self.pending.size, self.end + _BATCH_BYTES)
+        at = end = self._scanned
+        if (
+            at >= size
+            or not ord("3") <= data[start + 1] <= ord("4")
+            or data[start + 2] != ord("\r")
+        ):
+            return 0
+        # The request is a head of two words, the third, and perhaps a tail of one more.
+        head = _bulk_end(data, _bulk_end(data, start + 4, end, end), end, end) - start
+        tail = end - _bulk_end(data, start + head, end, end)
+        staged = self._decoder.staged
+        count = first
+        while count < most and at + head < size and cpu.equal(data, at, start, head):
+            word_end = _bulk_end(data, at + head, size - tail, self._longest_repeated())
+            if not word_end or not cpu.equal(data, word_end, end - tail, tail):
+                break
+            if count == first:
+                staged.put_span(data, unstaged, end)
+            staged.put_span(data, at + head, word_end)
+            at = self._ends[count] = word_end + tail
+            count += 1
+        self._scanned = at
+        return count - first
+
+    def _longest_repeated(self) -> int:
+        return min(_LONGEST_REPEATED, self.max_bulk_length)
 
     def _scan_request(self, first: bool) -> bool:
         """Check on to the end of one request. False if the batch cannot have another."""
-        data = self.pending.data
-        size = self.pending.size
         if not self._arguments_left and not self._scan_count(first):
             return False
+        data = self.pending.data
+        size = self.pending.size
         longest = UNAUTHENTICATED_BULK_LENGTH if self.unauthenticated else self.max_bulk_length
-        while self._arguments_left:
-            at = self._scanned
-            if at == size:
-                return False
-            if data[at] != ord("$"):
-                return self._refuse_type(at)
-            length = self._read_length(at + 1)
-            if length < 0 or length > longest:
-                return self._refuse_length(length)
-            at = self._line_end + length
-            if at + 2 > size:
-                return False
-            if data[at] != ord("\r") or data[at + 1] != ord("\n"):
-                return self._fail("expected CRLF after a bulk string")
-            self._scanned = at + 2
-            self._arguments_left -= 1
-        return True
+        at = self._scanned
+        left = self._arguments_left
+        while left and (end := _bulk_end(data, at, size, longest)):
+            at = end
+            left -= 1
+        self._scanned = at
+        self._arguments_left = left
+        return not left or self._explain_bulk(longest)
 
     def _scan_count(self, first: bool) -> bool:
         at = self._scanned
@@ -163,18 +221,26 @@ class Framer:
         self._arguments_left = count
         return True
 
-    def _refuse_type(self, at: int) -> bool:
-        got = printable(cpu.extract(self.pending.data, at, at + 1))
-        return self._fail(f"expected '$', got '{got}'")
-
-    def _refuse_length(self, length: int) -> bool:
+    def _explain_bulk(self, longest: int) -> bool:
+        """Note what is wrong with the bulk string that stopped the scan, unless more is to come."""
+        at = self._scanned
+        if at == self.pending.size:
+            return False
+        if self.pending.data[at] != ord("$"):
+            got = printable(cpu.extract(self.pending.data, at, at + 1))
+            return self._fail(f"expected '$', got '{got}'")
+        length = self._read_length(at + 1)
         if length == _INCOMPLETE:
             return False
         if length == _ENDLESS:
             return self._fail("too big bulk count string")
-        if 0 <= length <= self.max_bulk_length:
+        if not 0 <= length <= self.max_bulk_length:
+            return self._fail("invalid bulk length")
+        if length > longest:
             return self._fail("unauthenticated bulk length")
-        return self._fail("invalid bulk length")
+        if self._line_end + length + 2 > self.pending.size:
+            return False
+        return self._fail("expected CRLF after a bulk string")
 
     def _read_length(self, start: int) -> int:
         """The number on the line at `start`, leaving the next line's offset in `_line_end`."""
@@ -182,14 +248,13 @@ class Framer:
         stop = min(self.pending.size - 1, start + 18)
         at = start
         number = 0
-        while at < stop and ord("0") <= data[at] <= ord("9"):
+        while at < stop and _is_digit(data[at]):
             number = number * 10 + (data[at] - ord("0"))
             at += 1
         if (
             at > start
             and at + 1 < self.pending.size
-            and data[at] == ord("\r")
-            and data[at + 1] == ord("\n")
+            and _is_crlf(data, at)
             and (data[start] != ord("0") or at == start + 1)
         ):
             self._line_end = at + 2
@@ -231,3 +296,26 @@ class Framer:
         """Keep the problem until the requests before it have been returned."""
         self._problem = problem
         return False
+
+
+def _bulk_end(data: cpu.Table, start: int, size: int, longest: int) -> int:
+    """Where the bulk string at `start` ends, or 0 unless it is sound and ends within `size`."""
+    if start + 6 > size or data[start] != ord("$") or not _is_digit(data[start + 1]):
+        return 0
+    length = data[start + 1] - ord("0")
+    at = start + 2
+    while 0 < length < size - at and _is_digit(data[at]):
+        length = length * 10 + (data[at] - ord("0"))
+        at += 1
+    end = at + length + 4
+    if length > longest or end > size or not (_is_crlf(data, at) and _is_crlf(data, end - 2)):
+        return 0
+    return end
+
+
+def _is_digit(byte: int) -> bool:
+    return ord("0") <= byte <= ord("9")
+
+
+def _is_crlf(data: cpu.Table, at: int) -> bool:
+    return data[at] | data[at + 1] << 8 == 0x0A0D

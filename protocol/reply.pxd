@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+from sketchd cimport cpu
 from sketchd.protocol.buffer cimport Buffer
 
 cdef Py_ssize_t _LONGEST_HEADER
@@ -10,12 +11,16 @@ cdef class Reply(Buffer):
     cdef public bint resp3
 
     cdef inline int _make_room(self, Py_ssize_t extra) except -1
-    @cython.locals(data=cython.p_uchar, at=Py_ssize_t, end=Py_ssize_t, rest=uint64_t, higher=uint64_t)
-    cdef int _header(self, uint8_t kind, int64_t number) except -1
+    @cython.locals(data=cython.p_uchar, at=Py_ssize_t)
+    cdef inline int _header(self, uint8_t kind, int64_t number) except -1
+    @cython.locals(data=cython.p_uchar, end=Py_ssize_t, rest=uint64_t, higher=uint64_t)
+    cdef void _long_number(self, Py_ssize_t at, int64_t number) noexcept
     cpdef int ok(self) except -1
     cpdef int integer(self, int64_t number) except -1
     @cython.locals(data=cython.p_uchar, at=Py_ssize_t)
     cpdef int boolean(self, bint truth) except -1
+    @cython.locals(truth=uint8_t)
+    cpdef int booleans(self, bytearray truths) except -1
     cpdef int bulk(self, bytes data) except -1
     cpdef int null(self) except -1
     cpdef int array(self, Py_ssize_t length) except -1

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from sketchd import cpu
 from sketchd.protocol.buffer import Buffer
 
 _LONGEST_HEADER = 24  # a type byte, a sign, 19 digits and CRLF
@@ -21,6 +22,16 @@ class Reply(Buffer):
         data = self.data
         at = self.size + 1
         data[at - 1] = kind
+        if 0 <= number <= 9:
+            data[at] = ord("0") + number
+            data[at + 1] = ord("\r")
+            data[at + 2] = ord("\n")
+            self.size = at + 3
+        else:
+            self._long_number(at, number)
+
+    def _long_number(self, at: int, number: int) -> None:
+        data = self.data
         if number < 0:
             data[at] = ord("-")
             at += 1
@@ -71,6 +82,10 @@ class Reply(Buffer):
         data[at + 3] = ord("\n")
         self.size = at + 4
 
+    def booleans(self, truths: bytearray) -> None:
+        for truth in truths:
+            self.boolean(truth != 0)
+
     def bulk(self, data: bytes) -> None:
         self.reserve(len(data) + _LONGEST_HEADER + 2)
         self._header(ord("$"), len(data))
@@ -97,7 +112,9 @@ class Reply(Buffer):
         if self.resp3:
             self.put(b"_\r\n")
         else:
-            self._header(ord("$"), -1)
+            self._make_room(5)
+            cpu.copy(self.data, self.size, cpu.view(b"$-1\r\n"), 0, 5)
+            self.size += 5
 
     def null_array(self) -> None:
         self.put(b"_\r\n" if self.resp3 else b"*-1\r\n")

@@ -1,9 +1,10 @@
 # The compiled twins of cpu.py, inlined into each module that cimports them.
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcmp, memcpy, memmove, memset
 from posix.time cimport CLOCK_MONOTONIC, CLOCK_REALTIME, clock_gettime, timespec
 
 cdef extern from *:
@@ -18,6 +19,11 @@ cdef extern from *:
     int __builtin_ctzll(uint64_t)
     void __builtin_prefetch(const void*)
     void PyObject_GC_UnTrack(void*)
+
+cdef inline bytearray zeros(Py_ssize_t size):
+    cdef bytearray table = PyByteArray_FromStringAndSize(NULL, size)
+    memset(PyByteArray_AS_STRING(table), 0, size)
+    return table
 
 cdef inline uint8_t* u8(object table) except? NULL:
     cdef Py_buffer exported
@@ -63,10 +69,26 @@ cdef inline uint64_t load64(const uint8_t* source, Py_ssize_t offset) noexcept:
     memcpy(&word, source + offset, 8)
     return word
 
+cdef inline double load_real(const uint8_t* source, Py_ssize_t offset) noexcept:
+    cdef double number
+    memcpy(&number, source + offset, 8)
+    return number
+
 cdef inline void copy(
     uint8_t* target, Py_ssize_t at, const uint8_t* source, Py_ssize_t start, Py_ssize_t length
 ) noexcept:
     memmove(target + at, source + start, length)
+
+cdef inline bint equal(
+    const uint8_t* source, Py_ssize_t at, Py_ssize_t other, Py_ssize_t length
+) noexcept:
+    return length == 0 or memcmp(source + at, source + other, length) == 0
+
+cdef inline void store32(uint8_t* target, Py_ssize_t offset, uint32_t word) noexcept:
+    memcpy(target + offset, &word, 4)
+
+cdef inline void store64(uint8_t* target, Py_ssize_t offset, int64_t word) noexcept:
+    memcpy(target + offset, &word, 8)
 
 cdef inline bytes extract(const uint8_t* source, Py_ssize_t start, Py_ssize_t end):
     return PyBytes_FromStringAndSize(<const char*>source + start, end - start)

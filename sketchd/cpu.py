@@ -5,6 +5,7 @@ Here it is a checked buffer, which makes the interpreted test run a bounds check
 """
 
 import mmap
+import struct
 import time
 from typing import TypeAlias
 
@@ -12,6 +13,10 @@ Table: TypeAlias = bytearray | mmap.mmap
 Bytes: TypeAlias = Table | bytes | memoryview
 
 _MASK = (1 << 64) - 1
+
+
+def zeros(size: int) -> bytearray:
+    return bytearray(size)
 
 
 def u8(table: Table) -> Table:
@@ -56,9 +61,27 @@ def load64(source: Bytes, offset: int) -> int:
     return int.from_bytes(source[offset : offset + 7], "little") | source[offset + 7] << 56
 
 
+def load_real(source: Bytes, offset: int) -> float:
+    number: float = struct.unpack_from("<d", source, offset)[0]
+    return number
+
+
 def copy(target: Table, at: int, source: Bytes, start: int, length: int) -> None:
     """Copy between byte views, which may overlap."""
     memoryview(target)[at : at + length] = memoryview(source)[start : start + length]
+
+
+def equal(source: Bytes, at: int, other: int, length: int) -> bool:
+    """Compare two spans of one byte view."""
+    return extract(source, at, at + length) == extract(source, other, other + length)
+
+
+def store32(target: Table, offset: int, word: int) -> None:
+    memoryview(target)[offset : offset + 4] = word.to_bytes(4, "little")
+
+
+def store64(target: Table, offset: int, word: int) -> None:
+    memoryview(target)[offset : offset + 8] = word.to_bytes(8, "little", signed=True)
 
 
 def extract(source: Bytes, start: int, end: int) -> bytes:

@@ -130,7 +130,11 @@ def _reply_outcome(call: Call, outcome: int) -> None:
 
 def _add_one(call: Call) -> None:
     items = call.items()
-    _reply_outcome(call, _filter_to_add_to(call, items, _DEFAULT_PLAN).add(items[0]))
+    bloom = _filter_to_add_to(call, items, _DEFAULT_PLAN)
+    item: bytes | None = items[0]
+    while item is not None:
+        _reply_outcome(call, bloom.add(item))
+        item = call.next_repeat(bloom)
 
 
 def _add_all(call: Call, items: list[bytes], plan: Plan | None) -> None:
@@ -142,16 +146,20 @@ def _add_all(call: Call, items: list[bytes], plan: Plan | None) -> None:
 
 def _look_up_one(call: Call) -> None:
     bloom = call.find(Filter)
-    call.reply.boolean(bloom is not None and bloom.contains(call.args[2]))
+    if bloom is None or (items := call.coming_items()) is None:
+        call.reply.boolean(bloom is not None and bloom.contains(call.args[2]))
+    else:
+        answers = bloom.contains_many(items)  # together, so that their cache misses overlap
+        for answer in answers:
+            call.reply.boolean(answer == 1)
+            call.next_repeat(bloom)
 
 
 def _look_up_all(call: Call) -> None:
     bloom = call.find(Filter)
     items = call.items()
-    answers = bytearray(len(items)) if bloom is None else bloom.contains_many(items)
     call.reply.array(len(items))
-    for answer in answers:
-        call.reply.boolean(answer == 1)
+    call.reply.booleans(bytearray(len(items)) if bloom is None else bloom.contains_many(items))
 
 
 @command(

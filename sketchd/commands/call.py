@@ -12,6 +12,8 @@ from sketchd.sketches.contract import Plan, Sketch
 
 S = TypeVar("S", bound=Sketch)
 
+_NO_ARGS: list[bytes] = []
+
 
 class Call:
     def __init__(self) -> None:
@@ -24,14 +26,27 @@ class Call:
 
     def items(self) -> list[bytes]:
         """The arguments after the key, in a list that is valid only during this request."""
-        if len(self.args) != 3:
-            return self.args[2:]
-        self._only_item[0] = self.args[2]  # a new list would cost as much as the add itself
+        return self.only(self.args[2]) if len(self.args) == 3 else self.args[2:]
+
+    def only(self, item: bytes) -> list[bytes]:
+        """A list of one item, valid until the next call. A new one would cost as much as an add."""
+        self._only_item[0] = item
         return self._only_item
 
+    def next_repeat(self, sketch: Sketch) -> bytes | None:
+        """If the next request is this one with another item, end this one and start on that.
+
+        `sketch` is the one at the key. A write has room for the item that is returned.
+        """
+        raise NotImplementedError
+
+    def coming_items(self) -> list[bytes] | None:
+        """This request's item and all that `next_repeat` will give, or None if it gives none."""
+        raise NotImplementedError
+
     def forget_request(self) -> None:
-        """So that an idle client does not keep a large one in memory."""
-        self.args = []
+        """Its memory is then reused while still in the cache, and an idle client holds none."""
+        self.args = _NO_ARGS
         self._only_item[0] = b""
 
     def find(self, kind: type[S], index: int = 1) -> S | None:

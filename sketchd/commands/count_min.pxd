@@ -7,7 +7,9 @@ from sketchd.sketches.frequencies cimport Frequencies
 
 cdef str _MISSING, _BAD_NUMBER
 
-@cython.locals(args=list, sketch=Frequencies, at=Py_ssize_t, smallest=int64_t, estimate=int64_t)
+@cython.locals(args=list, sketch=Frequencies, at=Py_ssize_t, first=bytes, smallest=int64_t,
+               usual=int64_t, amount=int64_t, item=bytes)
 cdef int _increment_all(Call call) except -1
+cdef int _reply_estimate(Call call, int64_t estimate) except -1
 @cython.locals(sketch=Frequencies, at=Py_ssize_t)
 cdef int _estimate_all(Call call) except -1

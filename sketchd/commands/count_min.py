@@ -128,10 +128,12 @@ def _increment_all(call: Call) -> None:
     if len(args) & 1:
         raise wrong_arity("cms.incrby")
     sketch = call.existing(Frequencies, _MISSING)
-    # Reading each number twice costs less than keeping them.
-    smallest = 0
-    for at in range(3, len(args), 2):
-        smallest = min(smallest, parse.integer(args[at], _BAD_NUMBER))
+    # Nearly always the amounts are all one small number, and so one object, which is read once.
+    first = args[3]
+    smallest = usual = parse.integer(first, _BAD_NUMBER)
+    for at in range(5, len(args), 2):
+        if args[at] is not first:
+            smallest = min(smallest, parse.integer(args[at], _BAD_NUMBER))
     if smallest < 0:
         try:
             sketch.check_decrement()
@@ -140,11 +142,18 @@ def _increment_all(call: Call) -> None:
     call.reserve_for(sketch, args)  # a window may start a slice, whatever the items are
     call.reply.array(len(args) // 2 - 1)
     for at in range(3, len(args), 2):
-        estimate = sketch.increment(args[at - 1], parse.integer(args[at], _BAD_NUMBER))
-        if estimate < 0:
-            call.reply.error(_REFUSALS[estimate])
-        else:
-            call.reply.integer(estimate)
+        amount = usual if args[at] is first else parse.integer(args[at], _BAD_NUMBER)
+        _reply_estimate(call, sketch.increment(args[at - 1], amount))
+    while len(args) == 4 and (item := call.next_repeat(sketch)) is not None:
+        call.reply.array(1)
+        _reply_estimate(call, sketch.increment(item, usual))
+
+
+def _reply_estimate(call: Call, estimate: int) -> None:
+    if estimate < 0:
+        call.reply.error(_REFUSALS[estimate])
+    else:
+        call.reply.integer(estimate)
 
 
 def _estimate_all(call: Call) -> None:

@@ -6,5 +6,5 @@ from sketchd.sketches.guard cimport Guard, refusal
 
 @cython.locals(bloom=Filter, items=list, outcome=int)
 cdef void _add(Call call)
-@cython.locals(guard=Guard, count=Py_ssize_t, answers=bytearray)
+@cython.locals(guard=Guard, count=Py_ssize_t)
 cdef void _check(Call call)

@@ -186,9 +186,7 @@ def _check(call: Call) -> None:
     if count == 1:
         call.reply.boolean(guard.contains(call.args[2]))
     else:
-        answers = guard.contains_many(call.args[2:])
-        for answer in answers:
-            call.reply.boolean(answer == 1)
+        call.reply.booleans(guard.contains_many(call.args[2:]))
 
 
 @command("GUARD.CHECK", "Say whether each key may have a row.", Key(), Arg("item", many=True))

@@ -46,14 +46,20 @@ def _count(call: Call) -> int:
 
 
 def _add(call: Call) -> None:
-    key = call.args[1]
     items = call.items()
-    counter = _find(call, key)
-    if counter is not None:
+    counter = _find(call, call.args[1])
+    if counter is None:
+        _create(call, items)
+    else:
         call.reserve_for(counter, items)
         call.reply.integer(counter.add_many(items))
-        return
-    # There are no dimensions to log, so the request alone is the record.
+        while len(items) == 1 and (item := call.next_repeat(counter)) is not None:
+            call.reply.integer(counter.add_many(call.only(item)))
+
+
+def _create(call: Call, items: list[bytes]) -> None:
+    """There are no dimensions to log, so the request alone is the record."""
+    key = call.args[1]
     counter = HyperLogLog()
     counter.add_many(items)
     call.reserve(counter.memory() + call.key_cost(key))

@@ -11,7 +11,7 @@ cdef str _MISSING, _BAD_INCREMENT
 @cython.locals(item=bytes)
 cdef int _admit(Call call, Ranking ranking, list items) except -1
 cdef int _reply_dropped(Call call, bytes dropped) except -1
-@cython.locals(ranking=Ranking, items=list)
+@cython.locals(ranking=Ranking, items=list, item=bytes, may_repeat=bint, repeat=bytes)
 cdef int _add_all(Call call) except -1
 @cython.locals(args=list, ranking=Ranking, items=list, at=Py_ssize_t, headroom=int64_t, amount=int64_t)
 cdef int _increment_all(Call call) except -1

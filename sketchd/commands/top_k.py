@@ -123,6 +123,10 @@ def _add_all(call: Call) -> None:
     _admit(call, ranking, items)
     for item in items:
         _reply_dropped(call, ranking.add(item, 1))
+    may_repeat = len(items) == 1
+    while may_repeat and ranking.headroom() and (repeat := call.next_repeat(ranking)) is not None:
+        call.reply.array(1)
+        _reply_dropped(call, ranking.add(repeat, 1))
 
 
 def _increment_all(call: Call) -> None:

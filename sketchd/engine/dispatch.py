@@ -25,8 +25,12 @@ _QUEUED_ARGUMENT_COST = 48
 
 
 def execute(session: Session, args: list[bytes]) -> int:
-    """Run one request at `session.now`, writing its reply to `session.reply`."""
+    """Run one request at `session.now`, writing its reply to `session.reply`.
+
+    If its handler goes on to repeats, the outcome is the last one's, and the others were DONE.
+    """
     session.args = args
+    session.repeats = 0
     try:
         command = find(session, args)
         admit(session, command)
@@ -77,12 +81,13 @@ def run(session: Session, command: Command) -> int:
     """Run an admitted command on `session.args`. An error replaces any reply begun."""
     assert command.handler is not None
     start = session.reply.size
+    session.repeats = 0
     if command.write:
         session.begin_write()
     try:
         command.handler(session)
     except Exception as fault:
-        return _fail(session, command, start, fault)
+        return _fail(session, command, session.reply_start if session.repeats else start, fault)
     if command.write:
         session.end_write()
     return _DONE

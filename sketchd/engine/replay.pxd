@@ -15,10 +15,7 @@ cdef class Replayer:
 
     @cython.locals(session=Session, framer=Framer, args=list)
     cpdef int apply(self, int64_t time, bytes requests) except -1
-    @cython.locals(session=Session)
+    @cython.locals(session=Session, outcome=int)
     cdef int _run(self, Command command) except -1
-    @cython.locals(following=list, command=Command)
-    cdef list _apply_and_read_on(self, list args)
-
-@cython.locals(word=bytes, key=bytes)
-cdef bint _adds_to_same_key(list request, list first)
+    @cython.locals(command=Command)
+    cdef int _apply_request(self, list args) except -1

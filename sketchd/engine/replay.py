@@ -7,6 +7,7 @@ from sketchd.commands.errors import OUT_OF_MEMORY, CommandError
 from sketchd.engine import dispatch
 from sketchd.engine.session import Session
 from sketchd.engine.state import Engine
+from sketchd.protocol.decoder import Decoder
 from sketchd.protocol.framer import Framer, ProtocolError
 from sketchd.sketches.codec import NEWER_SKETCHD
 
@@ -31,50 +32,49 @@ class Replayer:
 
     def __init__(self, engine: Engine, on_error: Callable[[ReplayError], None] = _raise) -> None:
         self._session = Session(engine)
-        self._session.replaying = True
-        self._framer = Framer(_LONGEST_LOGGED_BULK)
+        self._session.replaying = self._session.may_repeat = True
+        self._framer = Framer(Decoder(), _LONGEST_LOGGED_BULK)
         self._on_error = on_error
         self.requests = 0
 
     def apply(self, time: int, requests: bytes) -> None:
         """Run whole batches of the journal, as of their own time."""
         session = self._session
-        framer = self._framer
+        framer = session.framer = self._framer
         session.now = time
         framer.feed(requests)
         try:
-            args = framer.next()
-            while args is not None:
-                args = self._apply_and_read_on(args)
+            while (args := framer.next()) is not None:
+                self._apply_request(args)
             if framer.unread() or session.db:
                 raise ProtocolError("a batch is cut short")
         except ProtocolError as error:
-            self._framer = Framer(_LONGEST_LOGGED_BULK)
+            self._framer = Framer(Decoder(), _LONGEST_LOGGED_BULK)
             session.select(0)
             self._on_error(ReplayError(str(error)))
 
-    def _apply_and_read_on(self, args: list[bytes]) -> list[bytes] | None:
+    def _apply_request(self, args: list[bytes]) -> None:
         """Single adds to one key are run as one request, so that their cache misses overlap."""
-        following = self._framer.next()
         try:
             command = dispatch.find(self._session, args)
-            if command.many_form and _adds_to_same_key(following, args):
-                while following is not None and _adds_to_same_key(following, args):
-                    args.append(following[2])
-                    following = self._framer.next()
+            if command.many_form:
+                while self._framer.has_repeat():
+                    args.append(self._framer.next_repeat())
                     self.requests += 1
-                command = TABLE[command.many_form]
+                if len(args) > 3:
+                    command = TABLE[command.many_form]
             self._session.args = args
             self._run(command)
         except CommandError as error:
             self._on_error(ReplayError(str(error)))
-        return following
 
     def _run(self, command: Command) -> None:
         session = self._session
         if not command.write and command.name != "select":
             raise CommandError(f"{command.title()} is not a write")
-        if dispatch.run(session, command):
+        outcome = dispatch.run(session, command)
+        self.requests += session.repeats
+        if outcome:
             # A request can change something and then fail. One that only fails was never logged.
             error = session.reply.take()[1:-2].decode()
             if error == OUT_OF_MEMORY:
@@ -83,11 +83,3 @@ class Replayer:
                 raise CommandError(f"{command.title()} failed: {error}")
         session.reply.truncate(0)
         self.requests += 1
-
-
-def _adds_to_same_key(request: list[bytes] | None, first: list[bytes]) -> bool:
-    if request is None or len(request) != 3:
-        return False
-    word = request[0]
-    key = request[1]
-    return word == first[0] and key == first[1]

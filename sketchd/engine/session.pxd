@@ -7,7 +7,7 @@ from sketchd.engine.deadlines cimport Entry
 from sketchd.engine.journal cimport Journal
 from sketchd.engine.keyspace cimport Database
 from sketchd.engine.state cimport Engine
-from sketchd.protocol.buffer cimport Buffer
+from sketchd.protocol.framer cimport Framer
 from sketchd.sketches.contract cimport Sketch
 from sketchd.sketches.guard cimport Guard
 
@@ -18,8 +18,9 @@ cdef class Session(Call):
     cdef public object client, permit, observe_queued
     cdef readonly Command command
     cdef bytes command_word
-    cdef public Buffer source
-    cdef public Py_ssize_t source_start, source_end
+    cdef public Framer framer
+    cdef public bint may_repeat
+    cdef Py_ssize_t repeats, reply_start
     cdef Entry target
     cdef readonly bint writing, dirty
     cdef public bint logged, wrote, queue_broken, watch_broken
@@ -38,9 +39,18 @@ cdef class Session(Call):
     cpdef int64_t room(self)
     @cython.final
     cdef inline int _changed(self, bytes key) except -1
+    @cython.final
     cdef void begin_write(self) noexcept
+    @cython.final
     @cython.locals(target=Entry)
     cdef int end_write(self) except -1
+    @cython.locals(framer=Framer, target=Entry, item=bytes)
+    cdef bytes next_repeat(self, Sketch sketch)
+    @cython.locals(framer=Framer, items=list)
+    cdef list coming_items(self)
     @cython.final
-    @cython.locals(journal=Journal)
+    @cython.locals(framer=Framer)
+    cdef inline Framer _repeating(self)
+    @cython.final
+    @cython.locals(journal=Journal, framer=Framer)
     cdef inline int _journal_request(self) except -1

@@ -13,7 +13,7 @@ from sketchd.engine import keyspace, state
 from sketchd.engine.deadlines import Entry
 from sketchd.engine.keyspace import Database
 from sketchd.engine.state import Engine
-from sketchd.protocol.buffer import Buffer
+from sketchd.protocol.framer import Framer
 from sketchd.sketches import codec
 from sketchd.sketches.contract import Plan, Sketch
 from sketchd.sketches.guard import Guard
@@ -33,10 +33,10 @@ class Session(Call):
 
         self.command: Command | None = None  # the latest one found
         self.command_word: bytes | None = None  # the spelling that found it, to skip a lookup
-        # Where the running request's own bytes are. The span is empty if they are not at hand.
-        self.source: Buffer | None = None
-        self.source_start = 0
-        self.source_end = 0
+        self.framer: Framer | None = None  # the one that gave the running request, if any did
+        self.may_repeat = False  # a handler may go on to that framer's repeats
+        self.repeats = 0  # how many the latest handler did go on to
+        self.reply_start = 0  # where the running request's reply begins
         self.writing = False
         self.target: Entry | None = None  # the first key's entry, which may change in place
         self.dirty = False  # the request has changed something
@@ -194,10 +194,41 @@ class Session(Call):
         if self.dirty and not self.logged and not self.replaying:
             self._journal_request()
 
+    def next_repeat(self, sketch: Sketch) -> bytes | None:
+        framer = self._repeating()
+        if framer is None:
+            return None
+        if not self.writing:
+            self.engine.keyspace_hits += 1
+        elif self.dirty or sketch.changed:
+            target = self.target
+            self.end_write()
+            self.begin_write()
+            self.target = target
+        item = self.args[2] = framer.next_repeat()
+        self.repeats += 1
+        self.reply_start = self.reply.size
+        if self.writing and not sketch.fits(self.only(item), self.room()):
+            raise MemoryError
+        return item
+
+    def coming_items(self) -> list[bytes] | None:
+        framer = self._repeating()
+        if framer is None:
+            return None
+        items = framer.repeats()
+        items.insert(0, self.args[2])
+        return items
+
+    def _repeating(self) -> Framer | None:
+        framer = self.framer
+        return framer if framer is not None and self.may_repeat and framer.has_repeat() else None
+
     def _journal_request(self) -> None:
         journal = self.engine.journal
-        if self.source is not None and self.source_end > self.source_start:
-            journal.append_span(self.now, self.db, self.source, self.source_start, self.source_end)
+        framer = self.framer
+        if framer is not None and framer.end > framer.start:
+            journal.append_span(self.now, self.db, framer.pending, framer.start, framer.end)
         else:
             journal.append(self.now, self.db, tuple(self.args))
 

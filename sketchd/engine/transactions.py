@@ -58,7 +58,7 @@ def exec_(call: Call) -> None:
 
 def _run_queue(session: Session, queue: list[tuple[Command, list[bytes]]]) -> None:
     request, reply = session.args, session.reply
-    session.source_end = session.source_start  # the span is EXEC's, and not the queued requests'
+    session.framer = None  # it has EXEC's bytes, and not the queued requests'
     full = reply.size + session.engine.max_queued_bytes
     reply.array(len(queue))
     for queued, session.args in queue:

@@ -1,10 +1,12 @@
 cimport cython
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from sketchd cimport cpu
 
 cdef int64_t _HEADER_SIZE, _COPIED_UP_TO, _JOINED_UP_TO
 
+@cython.locals(header=bytearray, data=cython.p_uchar)
+cpdef bytes record_header(int64_t length, int64_t stamp, uint32_t checksum)
 @cython.locals(pieces=list, payload=bytes)
 cpdef bytes frame(list batches)
 cdef bytes _with_checksum(bytes fields)

@@ -10,7 +10,7 @@ from sketchd.server.commit cimport Committer
 from sketchd.server.outbox cimport Outbox
 from sketchd.server.statistics cimport Statistics
 
-cdef int64_t _TURN_BYTES, _TURN_NS, _PAUSE_BYTES
+cdef int64_t _TURN_BYTES, _TURN_NS, _PAUSE_BYTES, _TIMED_TOGETHER_NS
 
 @cython.final
 cdef class Connection:
@@ -36,7 +36,7 @@ cdef class Connection:
     cpdef void data_received(self, bytes data)
     cdef int _serve(self) except -1
     @cython.locals(session=Session, framer=Framer, started=int64_t, spent=int64_t, args=list,
-                   outcome=int, ended=int64_t, took=int64_t)
+                   start=Py_ssize_t, outcome=int, ended=int64_t, took=int64_t)
     cdef void _run_requests(self)
     @cython.locals(ended=int64_t, took=int64_t)
     cpdef int _count_queued(self, Command command, list args, int outcome) except -1

@@ -30,6 +30,8 @@ _TURN_NS = 2_000_000
 # A client with this much unsent is paused, and then is read from until as much is unread. Both are
 # generous, since some clients send a whole pipeline before they read any of it.
 _PAUSE_BYTES = 32 * 1024 * 1024
+# Repeats are timed as one, so they are not run together while quicker commands are being traced.
+_TIMED_TOGETHER_NS = 1_000_000
 _BROWSER_WORDS = (b"post", b"host:")
 _UNAUTHENTICATED_LIMITS = (1024 * 1024, 0, 0)
 _WHILE_SUBSCRIBED = ("subscribe", "unsubscribe", "ping", "quit", "reset")
@@ -41,8 +43,7 @@ class Connection:
         self.id = server.next_client_id()
         self.kind = "normal"  # or "replica" or "pubsub"
         self.session = Session(server.engine, self)
-        self.framer = Framer(server.settings.proto_max_bulk_len)
-        self.session.source = self.framer.pending
+        self.framer = Framer(server.decoder, server.settings.proto_max_bulk_len)
         self.on_close: list[Callable[[], None]] = []
         self.bytes_received = 0
         self.blocked = False
@@ -221,6 +222,7 @@ class Connection:
                 self.close_after_replies()
             finally:
                 self._running = False
+                self.session.forget_request()
         elif self.blocked and self._input_ended:
             self.close_after_replies()
         if self.session.reply.size > _TURN_BYTES or self.framer.unauthenticated:
@@ -235,16 +237,17 @@ class Connection:
         started = self.active_at = cpu.monotonic_ns()
         spent = 0
         while (args := framer.next()) is not None:
-            session.source_start = framer.start
-            session.source_end = framer.end
+            session.framer = framer
+            session.may_repeat = self._statistics.trace_from_ns >= _TIMED_TOGETHER_NS
+            start = framer.start
             outcome = dispatch.execute(session, args)
             # One request's end is the next one's start, so each costs one reading of the clock.
             ended = cpu.monotonic_ns()
             took = ended - self.active_at
             self.active_at = ended
-            self.commands += 1
+            self.commands += 1 + session.repeats
             if session.command is not None:
-                if self._statistics.count(session.command, outcome, took):
+                if self._statistics.count(session.command, outcome, took, 1 + session.repeats):
                     self.server.tracer.trace(self, session.command, args, took)
                 if self._own_pushes:
                     session.reply.put(b"".join(self._own_pushes))
@@ -255,13 +258,12 @@ class Connection:
                 self.close_after_replies()
             if self.blocked or self.outbox.closing:
                 return
-            spent += framer.end - framer.start
+            spent += framer.end - start
             if (
                 spent >= _TURN_BYTES
                 or session.reply.size >= _PAUSE_BYTES
                 or ended - started >= _TURN_NS
             ):
-                session.forget_request()
                 self._serve_soon()
                 return
         if self._input_ended:
@@ -273,7 +275,7 @@ class Connection:
         ended = cpu.monotonic_ns()
         took = ended - max(self.active_at, self._queued_ended_at)
         self._queued_ended_at = ended
-        if self._statistics.count(command, outcome, took):
+        if self._statistics.count(command, outcome, took, 1):
             self.server.tracer.trace(self, command, args, took)
 
     def _check_query_buffer(self) -> None:

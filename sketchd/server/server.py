@@ -16,6 +16,7 @@ import sketchd
 from sketchd.commands.declare import load_package
 from sketchd.engine import load_commands
 from sketchd.engine.state import Engine
+from sketchd.protocol.decoder import Decoder
 from sketchd.server import resources
 from sketchd.server.channels import Channels
 from sketchd.server.commit import Committer
@@ -45,6 +46,7 @@ class Server:
         self.run_id = secrets.token_hex(20)
         self.available_memory = resources.available_memory()
         self.engine = Engine(os.urandom)
+        self.decoder = Decoder()
         self.clients: dict[int, Connection] = {}
         self.next_client_id = itertools.count(1).__next__
         # Each part adds its own fields to a section of INFO, named in lower case.

@@ -48,8 +48,8 @@ class Statistics:
     def note(self, event: str) -> None:
         self.events[event] = self.events.get(event, 0) + 1
 
-    def count(self, command: Command, outcome: int, nanoseconds: int) -> bool:
-        """Count a request, and say whether it should be traced."""
+    def count(self, command: Command, outcome: int, nanoseconds: int, calls: int) -> bool:
+        """Count calls that were timed together, and say whether the last should be traced."""
         row = command.number * _ROW
         if outcome == _QUEUED:
             return False
@@ -58,14 +58,14 @@ class Statistics:
             return False
         if outcome == _FAILED:
             self._cells[row + _FAILURES] += 1
-        self.commands += 1
+        self.commands += calls
         self._cells[row + _NANOSECONDS] += nanoseconds
         bucket = 0
-        bound = 1000
+        bound = 1000 * calls
         while nanoseconds > bound and bucket < _BUCKETS - 1:
             bucket += 1
             bound *= 2
-        self._cells[row + _FIRST_BUCKET + bucket] += 1
+        self._cells[row + _FIRST_BUCKET + bucket] += calls
         return nanoseconds >= self.trace_from_ns
 
     def by_command(self) -> list[CommandCounts]:

@@ -2,12 +2,12 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from sketchd cimport cpu
-from sketchd.sketches cimport hashing, tables
+from sketchd.sketches cimport codec, hashing, tables
 from sketchd.sketches.filter cimport Filter
 
 cdef int _PRESENT, _ADDED, _LOOKUP_PREFETCHES
 cdef int64_t _FILTER_OBJECT, _LAYER_OBJECT, _PREFETCH_FROM_BITS
-cdef Py_ssize_t _PREFETCH_RUN
+cdef Py_ssize_t _ADD_RUN, _LOOKUP_RUN
 
 @cython.final
 cdef class Layer:
@@ -20,6 +20,9 @@ cdef class Layer:
 
     @cython.locals(index=int, bit=uint64_t)
     cdef bint has(self, uint64_t first, uint64_t second) noexcept
+    @cython.locals(data=cython.p_uchar, suspects=Py_ssize_t, bits=Py_ssize_t, left=Py_ssize_t,
+                   kept=Py_ssize_t, at=Py_ssize_t, index=int, item=uint64_t, bit=uint64_t)
+    cdef void sift(self, uint64_t* words, Py_ssize_t count, uint8_t* answers, Py_ssize_t start) noexcept
     @cython.locals(index=int, bit=uint64_t, raised=int, byte=uint8_t)
     cdef bint put(self, uint64_t first, uint64_t second) noexcept
     @cython.locals(index=int)
@@ -32,17 +35,17 @@ cdef class Bloom(Filter):
 
     cpdef int add(self, bytes item)
     cpdef bint contains(self, bytes item)
-    @cython.locals(first=uint64_t, second=uint64_t, newest=Layer, has_room=bint)
     cpdef int add_digest(self, bytes digest)
+    @cython.final
+    @cython.locals(newest=Layer, has_room=bint)
+    cdef int _add_halves(self, uint64_t first, uint64_t second) except -1
     cpdef bint contains_digest(self, bytes digest)
-    @cython.locals(start=Py_ssize_t, at=Py_ssize_t, outcomes=bytearray)
+    @cython.locals(start=Py_ssize_t, count=Py_ssize_t, at=Py_ssize_t, outcomes=bytearray)
     cpdef bytearray add_many(self, list items)
-    @cython.locals(start=Py_ssize_t, at=Py_ssize_t, answers=bytearray)
+    @cython.locals(start=Py_ssize_t, count=Py_ssize_t, at=Py_ssize_t, answers=bytearray, layer=Layer)
     cpdef bytearray contains_many(self, list items)
-    @cython.locals(at=Py_ssize_t)
-    cdef list _hash_ahead(self, list items, Py_ssize_t start, int newest_probes)
-    @cython.locals(first=uint64_t, second=uint64_t, layer=Layer)
-    cdef int prefetch(self, bytes digest, int newest_probes) except -1
+    @cython.locals(layer=Layer)
+    cdef void prefetch(self, uint64_t first, uint64_t second, int newest_probes) noexcept
     @cython.locals(spare=int64_t)
     cpdef bint fits(self, list items, int64_t room)
     @cython.locals(memory=int64_t, layer=Layer)
@@ -50,5 +53,10 @@ cdef class Bloom(Filter):
 
 @cython.locals(size=Py_ssize_t, at=Py_ssize_t, ones=int64_t)
 cpdef int64_t unite(object target, list sources) except -1
+@cython.locals(error=double, expansion=int, layer=Layer, capacity=int64_t, bits=int64_t,
+               hashes=int, items=int64_t, ones=int64_t, _=int64_t)
+cpdef Bloom _load(codec.Decoder source, object version)
+@cython.locals(digest=bytes)
+cdef int _hash_into(uint64_t* halves, Py_ssize_t at, bytes item) except -1
 cdef bint _any_has(Layer layer, uint64_t first, uint64_t second) noexcept
 cdef int64_t _layer_memory(int64_t bits)

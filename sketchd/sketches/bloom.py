@@ -27,7 +27,9 @@ _ADDED = filter.ADDED
 _MARGIN = 0.9
 _FILTER_OBJECT = 64
 _LAYER_OBJECT = 96
-_PREFETCH_RUN = 32  # items hashed ahead, so that their cache misses overlap
+# Items that are hashed ahead, so that their cache misses overlap.
+_ADD_RUN = 32
+_LOOKUP_RUN = 128
 _PREFETCH_FROM_BITS = 1 << 21  # a smaller layer stays in the cache
 _LOOKUP_PREFETCHES = 3  # an absent item is nearly always known by then
 
@@ -67,6 +69,36 @@ class Layer:
             if not self.data[bit >> 3] >> (bit & 7) & 1:
                 return False
         return True
+
+    def sift(self, words: "memoryview[int]", count: int, answers: cpu.Table, start: int) -> None:
+        """Set the answers, from `start`, of the items that the layer has.
+
+        `words` begins with the halves of `count` items, and has as much again to work in. The items
+        take each probe together, so their cache misses overlap and no branch waits for one.
+        """
+        data = self.data
+        suspects = 2 * count  # where the items that may yet be here are listed
+        bits = 3 * count
+        left = 0
+        for at in range(count):
+            words[suspects + left] = at
+            left += 1 - answers[start + at]
+        index = 0
+        while left and index < self.hashes:
+            for at in range(left):
+                item = words[suspects + at]
+                bit = hashing.probe(words[2 * item], words[2 * item + 1], index, self.bits)
+                words[bits + at] = bit
+                cpu.prefetch(data, bit >> 3)
+            kept = 0
+            for at in range(left):
+                bit = words[bits + at]
+                words[suspects + kept] = words[suspects + at]
+                kept += data[bit >> 3] >> (bit & 7) & 1
+            left = kept
+            index += 1
+        for at in range(left):
+            answers[start + words[suspects + at]] = 1
 
     def put(self, first: int, second: int) -> bool:
         """Set the item's bits, and say whether any was clear."""
@@ -118,8 +150,10 @@ class Bloom(Filter):
         return self.contains_digest(hashing.digest(item))
 
     def add_digest(self, digest: bytes) -> int:
-        first = cpu.load64(cpu.view(digest), 0)
-        second = cpu.load64(cpu.view(digest), 8)
+        halves = cpu.view(digest)
+        return self._add_halves(cpu.load64(halves, 0), cpu.load64(halves, 8))
+
+    def _add_halves(self, first: int, second: int) -> int:
         newest = self.newest
         has_room = newest.items < newest.capacity
         if _any_has(newest.older if has_room else newest, first, second):
@@ -139,34 +173,33 @@ class Bloom(Filter):
         return _any_has(self.newest, cpu.load64(halves, 0), cpu.load64(halves, 8))
 
     def add_many(self, items: list[bytes]) -> bytearray:
-        outcomes = bytearray(len(items))
-        for start in range(0, len(items), _PREFETCH_RUN):
-            at = start
-            for digest in self._hash_ahead(items, start, self.newest.hashes):
-                outcomes[at] = self.add_digest(digest)
-                at += 1
+        outcomes = cpu.zeros(len(items))
+        scratch = cpu.zeros(16 * min(len(items), _ADD_RUN))
+        halves = cpu.u64(scratch)
+        for start in range(0, len(items), _ADD_RUN):
+            count = min(len(items) - start, _ADD_RUN)
+            for at in range(count):
+                _hash_into(halves, at, items[start + at])
+                self.prefetch(halves[2 * at], halves[2 * at + 1], self.newest.hashes)
+            for at in range(count):
+                outcomes[start + at] = self._add_halves(halves[2 * at], halves[2 * at + 1])
         return outcomes
 
     def contains_many(self, items: list[bytes]) -> bytearray:
-        answers = bytearray(len(items))
-        for start in range(0, len(items), _PREFETCH_RUN):
-            at = start
-            for digest in self._hash_ahead(items, start, _LOOKUP_PREFETCHES):
-                answers[at] = self.contains_digest(digest)
-                at += 1
+        answers = cpu.zeros(len(items))
+        scratch = cpu.zeros(32 * min(len(items), _LOOKUP_RUN))
+        words = cpu.u64(scratch)
+        for start in range(0, len(items), _LOOKUP_RUN):
+            count = min(len(items) - start, _LOOKUP_RUN)
+            for at in range(count):
+                _hash_into(words, at, items[start + at])
+            layer: Layer | None = self.newest
+            while layer is not None:
+                layer.sift(words, count, cpu.u8(answers), start)
+                layer = layer.older
         return answers
 
-    def _hash_ahead(self, items: list[bytes], start: int, newest_probes: int) -> list[bytes]:
-        digests = []
-        for at in range(start, min(len(items), start + _PREFETCH_RUN)):
-            digest = hashing.digest(items[at])
-            digests.append(digest)
-            self.prefetch(digest, newest_probes)
-        return digests
-
-    def prefetch(self, digest: bytes, newest_probes: int) -> None:
-        first = cpu.load64(cpu.view(digest), 0)
-        second = cpu.load64(cpu.view(digest), 8)
+    def prefetch(self, first: int, second: int, newest_probes: int) -> None:
         self.newest.prefetch(first, second, newest_probes)
         layer = self.newest.older
         while layer is not None:
@@ -288,6 +321,12 @@ def unite(target: cpu.Table, sources: list[cpu.Table]) -> int:
 def estimate_items(bits: int, hashes: int, ones: int) -> int:
     """How many items it most likely took to set `ones` bits."""
     return round(-bits / hashes * portable.ln(max(bits - ones, 0.5) / bits))
+
+
+def _hash_into(halves: "memoryview[int]", at: int, item: bytes) -> None:
+    digest = hashing.digest(item)
+    halves[2 * at] = cpu.load64(cpu.view(digest), 0)
+    halves[2 * at + 1] = cpu.load64(cpu.view(digest), 8)
 
 
 def _any_has(layer: Layer | None, first: int, second: int) -> bool:

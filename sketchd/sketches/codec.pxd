@@ -2,9 +2,12 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from sketchd cimport cpu
+from sketchd.sketches.contract cimport Sketch
 from sketchd.sketches.tables cimport allocate
 
-cdef Py_ssize_t _BLOCK, _PROGRESS_BYTES
+cdef int64_t _LARGEST
+cdef Py_ssize_t _BLOCK, _PROGRESS_BYTES, _MAX_NESTING, _MAX_TAG_LENGTH
+cdef object _MAX_SKETCH_BYTES
 cdef dict _LOADERS
 
 @cython.final
@@ -25,10 +28,18 @@ cdef class Decoder:
     cdef int _depth
     cdef readonly int64_t offset
 
-    @cython.locals(number=uint64_t, byte=uint64_t, shift=int)
-    cpdef object uint(self, str what, object low=*, object high=*)
+    cpdef int64_t remaining(self)
+    @cython.locals(number=int64_t, byte=int64_t, shift=int)
+    cpdef int64_t uint(self, str what, int64_t low=*, int64_t high=*) except -1
+    @cython.locals(number=double)
+    cpdef double real(self, str what, double low, double high) except? -1
     @cython.locals(start=int64_t)
-    cpdef bytes blob(self, str what, object longest=*)
+    cpdef bytes blob(self, str what, int64_t longest=*)
+    cpdef int claim(self, object size) except -1
+    @cython.locals(start=int64_t)
+    cpdef object table(self, object size)
+    @cython.locals(tag=bytes, version=int64_t, newest=int64_t, sketch=Sketch)
+    cpdef Sketch sketch(self, object kind)
     @cython.locals(at=int64_t, length=int64_t, start=int64_t)
     cdef void _read_runs(self, int64_t size, object target)
     cdef int _report_progress(self) except -1

@@ -2,7 +2,7 @@
 
 A sketch is its tag, its layout's version, and then its own fields:
 
-    uint     LEB128, below 2^64
+    uint     LEB128, below 2^63
     real     8 bytes, IEEE 754, little-endian
     blob     a uint length, then the bytes
     table    runs of (uint zeros skipped, uint length, bytes), ending with a run of length 0;
@@ -23,6 +23,8 @@ S = TypeVar("S", bound=Sketch)
 
 NEWER_SKETCHD = "needs a newer sketchd"
 
+_LARGEST = 2**63 - 1
+_MAX_SKETCH_BYTES = MAX_SKETCH_BYTES
 _BLOCK = 64 * 1024
 _ZEROS = bytes(_BLOCK)
 _FLOAT = struct.Struct("<d")
@@ -133,14 +135,14 @@ class Decoder:
     def remaining(self) -> int:
         return self._size - self.offset
 
-    def uint(self, what: str, low: int = 0, high: int = 2**63 - 1) -> int:
+    def uint(self, what: str, low: int = 0, high: int = _LARGEST) -> int:
         number = 0
         for shift in range(0, 64, 7):
             if self.offset == self._size:
                 raise DecodeError("the data is cut short")
             byte = self._bytes[self.offset]
             self.offset += 1
-            if shift == 63 and byte > 1:
+            if shift == 63 and byte:
                 break
             number |= (byte & 0x7F) << shift
             if byte < 0x80:
@@ -150,18 +152,18 @@ class Decoder:
         raise DecodeError(f"{what} is out of range")
 
     def real(self, what: str, low: float, high: float) -> float:
-        number: float = _FLOAT.unpack_from(self._data, self._skip(8))[0]
+        number = cpu.load_real(self._bytes, self._skip(8))
         if not low <= number <= high:
             raise DecodeError(f"{what} is out of range")
         return number
 
-    def blob(self, what: str, longest: int = 2**63 - 1) -> bytes:
+    def blob(self, what: str, longest: int = _LARGEST) -> bytes:
         start = self._skip(self.uint(what, 0, longest))
         return cpu.extract(self._bytes, start, self.offset)
 
     def claim(self, size: int) -> None:
         """Account for memory that is about to be allocated."""
-        if size > MAX_SKETCH_BYTES:
+        if size > _MAX_SKETCH_BYTES:
             raise DecodeError("a table is larger than any sketch")
         if size > self._room:
             raise MemoryError(f"no room for {size} bytes")

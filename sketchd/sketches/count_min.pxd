@@ -20,13 +20,16 @@ cdef class CountMin(Frequencies):
     cdef object _places_table
     cdef uint64_t* places
 
-    @cython.locals(first=uint64_t, second=uint64_t, row=int)
+    @cython.locals(first=uint64_t, second=uint64_t)
     cdef int locate(self, bytes item) except -1
     cpdef int64_t estimate(self, bytes item) except -1
     @cython.locals(lowest=int64_t, row=int)
     cdef int64_t estimate_located(self, CountMin locator) noexcept
-    @cython.locals(lowest=int64_t, highest=int64_t, count=int64_t, place=uint64_t, row=int)
+    @cython.locals(lowest=int64_t, highest=int64_t, count=int64_t, row=int)
     cpdef int64_t increment(self, bytes item, int64_t amount) except? -3
+    @cython.final
+    @cython.locals(count=int64_t, row=int)
+    cdef void _add_located(self, int64_t amount, int64_t lowest) noexcept
     @cython.locals(light=bint, index=int64_t, count=int64_t)
     cpdef int _take_sum(self, list sources, list weights) except -1
     cpdef int64_t memory(self)

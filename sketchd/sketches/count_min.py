@@ -93,8 +93,7 @@ class CountMin(Frequencies):
         digest = hashing.digest(item)
         first = cpu.load64(cpu.view(digest), 0)
         second = cpu.load64(cpu.view(digest), 8)
-        for row in range(self.depth):
-            self.places[row] = row * self.width + hashing.probe(first, second, row, self.width)
+        hashing.probe_rows(first, second, self.depth, self.width, self.places)
 
     def estimate(self, item: bytes) -> int:
         self.locate(item)
@@ -111,10 +110,11 @@ class CountMin(Frequencies):
         if amount < 0:
             self.check_decrement()
         self.locate(item)
+        places = self.places
         lowest = self.limit
         highest = 0
         for row in range(self.depth):
-            count = _read(self, self.places[row])
+            count = _read(self, places[row])
             lowest = min(lowest, count)
             highest = max(highest, count)
         if amount < -min(lowest, self.total):
@@ -124,14 +124,22 @@ class CountMin(Frequencies):
         if amount > _MAX_TOTAL - self.total:
             return _OVERFLOW
         if amount:
-            for row in range(self.depth):
-                place = self.places[row]
-                count = _read(self, place)
-                count = max(count, lowest + amount) if self.conservative else count + amount
-                _write(self, place, count)
-            self.total += amount
-            self.changed = True
+            self._add_located(amount, lowest)
         return lowest + amount
+
+    def _add_located(self, amount: int, lowest: int) -> None:
+        places = self.places
+        if self.cell_size == 4 and not self.conservative:  # the default, with no branch for a cell
+            cells = self.cells32
+            for row in range(self.depth):
+                cells[places[row]] += amount
+        else:
+            for row in range(self.depth):
+                count = _read(self, places[row])
+                count = max(count, lowest + amount) if self.conservative else count + amount
+                _write(self, places[row], count)
+        self.total += amount
+        self.changed = True
 
     def check_decrement(self) -> None:
         if self.conservative:

@@ -25,3 +25,9 @@ def probe(first: int, second: int, index: int, size: int) -> int:
     mixed = cpu.multiply(mixed ^ (mixed >> 30), 0xBF58476D1CE4E5B9)
     mixed = cpu.multiply(mixed ^ (mixed >> 27), 0x94D049BB133111EB)
     return cpu.multiply_high(mixed, size)
+
+
+def probe_rows(first: int, second: int, rows: int, width: int, places: "memoryview[int]") -> None:
+    """Give `places` one probe in each row of a table, in a single call from another module."""
+    for row in range(rows):
+        places[row] = row * width + probe(first, second, row, width)

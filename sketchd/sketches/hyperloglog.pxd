@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from sketchd cimport cpu
-from sketchd.sketches cimport murmur2, tables
+from sketchd.sketches cimport codec, murmur2, tables
 from sketchd.sketches.distinct cimport DistinctCounter
 
 cdef uint64_t _SEED, _STOP_BIT
@@ -53,4 +53,4 @@ cdef bytes _list_in_use(bytearray registers)
 cdef int _check_length(bytearray data, Py_ssize_t length) except -1
 cdef int64_t _bytes_memory(int64_t size) noexcept
 @cython.locals(counter=HyperLogLog, entries=bytes, at=Py_ssize_t, index=int, previous=int)
-cpdef HyperLogLog _load(object source, object version)
+cpdef HyperLogLog _load(codec.Decoder source, object version)

@@ -1,5 +1,7 @@
 from libc.stdint cimport int64_t
 
+from sketchd cimport cpu
+
 cdef int64_t _MAPPED_FROM, _HUGE_PAGES_FROM, _TABLE_OBJECT
 
 cpdef object allocate(int64_t size)

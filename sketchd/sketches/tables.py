@@ -13,7 +13,7 @@ _TABLE_OBJECT = 64
 def allocate(size: int) -> cpu.Table:
     """A large table is mapped, so that it costs no time or memory until it is written."""
     if size < _MAPPED_FROM:
-        return bytearray(size)
+        return cpu.zeros(size)
     try:
         # A shared mapping, the default, would keep changing under a forked snapshot.
         table = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)

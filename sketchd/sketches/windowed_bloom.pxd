@@ -27,7 +27,7 @@ cdef class WindowedBloom(Filter):
     cpdef bytearray contains_many(self, list items)
     @cython.locals(outcomes=bytearray, digests=list, at=Py_ssize_t, digest=bytes)
     cdef bytearray _apply(self, list items, bint adding)
-    @cython.locals(digest=bytes, bit=uint64_t, each=Slice, bloom=Bloom)
+    @cython.locals(digest=bytes, first=uint64_t, second=uint64_t, bit=uint64_t, each=Slice, bloom=Bloom)
     cdef bytes _hash_ahead(self, bytes item, bint adding)
     cpdef bint fits(self, list items, int64_t room)
     cpdef int64_t memory(self)

@@ -40,7 +40,7 @@ class WindowedBloom(Filter):
         self.ring.set_time(now)
 
     def add(self, item: bytes) -> int:
-        return self._add(hashing.digest(item))
+        return self._add(self._hash_ahead(item, True))
 
     def contains(self, item: bytes) -> bool:
         return self._newest_with(hashing.digest(item), 0) >= 0
@@ -83,7 +83,7 @@ class WindowedBloom(Filter):
         return self._apply(items, False)
 
     def _apply(self, items: list[bytes], adding: bool) -> bytearray:
-        outcomes = bytearray(len(items))
+        outcomes = cpu.zeros(len(items))
         digests = [b""] * _AHEAD
         for at in range(-_AHEAD, len(items)):
             digest = digests[at % _AHEAD]
@@ -95,15 +95,17 @@ class WindowedBloom(Filter):
 
     def _hash_ahead(self, item: bytes, adding: bool) -> bytes:
         digest = hashing.digest(item)
+        first = cpu.load64(cpu.view(digest), 0)
+        second = cpu.load64(cpu.view(digest), 8)
         bit = self._first_probe(digest)
         for each in self.ring.live:
             bloom = each.sketch
             if adding and each is self.ring.head:
-                bloom.prefetch(digest, bloom.newest.hashes)
+                bloom.prefetch(first, second, bloom.newest.hashes)
             elif bloom.newest.older is None:
                 cpu.prefetch(bloom.newest.data, bit >> 3)
             else:
-                bloom.prefetch(digest, _LOOKUP_PREFETCHES)
+                bloom.prefetch(first, second, _LOOKUP_PREFETCHES)
         return digest
 
     def fits(self, items: list[bytes], room: int) -> bool:

@@ -59,11 +59,17 @@ PINNED = {
 }
 
 
-@given(st.integers(0, 2**64 - 1))
+@given(st.integers(0, 2**63 - 1))
 def test_uint_round_trip(number):
     source = Decoder(written("uint", number))
-    assert source.uint("it", 0, 2**64 - 1) == number
+    assert source.uint("it") == number
     assert source.remaining() == 0
+
+
+@given(st.integers(2**63, 2**64 - 1))
+def test_a_uint_past_63_bits_is_refused(number):
+    with pytest.raises(DecodeError):
+        Decoder(written("uint", number)).uint("it")
 
 
 def test_field_layouts():

@@ -8,12 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sketchd.protocol.decoder import Decoder
 from sketchd.protocol.framer import MAX_ARGUMENTS, MAX_BULK_LENGTH, Framer, ProtocolError
 from sketchd.protocol.inline import UnbalancedQuotes, quote_word, split_words
 from sketchd.protocol.text import printable
 from tests.support import pack
 
 LONGEST = 200
+DECODER = Decoder()  # shared, as a server's is
 
 
 class Model:
@@ -66,7 +68,7 @@ class Model:
 
 def frame(pieces, most_per_piece=None, longest=LONGEST):
     """The requests and the error. With `most_per_piece`, input arrives while requests wait."""
-    framer = Framer(longest)
+    framer = Framer(DECODER, longest)
     requests = []
     try:
         for piece, most in [*((piece, most_per_piece) for piece in pieces), (b"", None)]:
