@@ -1,4 +1,4 @@
-"""A bare uvloop server that answers each read with a constant: the floor for single requests."""
+"""A bare uvloop server that answers each request with a constant: the floor for a Python one."""
 
 import asyncio
 import sys

@@ -104,7 +104,7 @@ def growth() -> None:
         flags = ["-c", "50", "-P", "16"]
         return median(server.drive(400_000, flags, words, values).cpu_ns for _ in range(5))
 
-    for count in (10_000, 100_000, MILLION):
+    for count in (100, 10_000, 100_000, MILLION):
         with Server("sketchd", SKETCHD + LOG_ONLY) as server:
             pipe(server, (("BF.ADD", key, "item") for key in keys(count)))
             words = ["BF.EXISTS", "key:__rand_int__", "item"]
@@ -141,7 +141,8 @@ def expiry() -> None:
 def replay() -> None:
     for what, flags, count in (
         ("50 pipelining clients", "-c 50 -P 16", 3 * MILLION),
-        ("one client, so a record each", "-c 1", 300_000),
+        ("50 clients that wait for each reply", "-c 50", MILLION),
+        ("one client, so a record each", "-c 1", MILLION),
     ):
         with sketchd() as server:
             server.call("BF.RESERVE", "k", 0.01, 10 * MILLION)

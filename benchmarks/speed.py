@@ -152,8 +152,7 @@ def measure(servers: list[Server], cases: list[Case], shapes: list[Shape], round
                 # Taken anew beside each case, as the machine drifts even within a round.
                 yardstick = sample(servers, named["redis"], _YARDSTICK, shape)
                 results[case.name, shape.name, "Y"] += yardstick
-                floor = case is cases[0] and shape.name == "single"
-                for server in [*able, named["echo"]] if floor else able:
+                for server in [*able, named["echo"]] if case is cases[0] else able:
                     is_yardstick = (server.name, case.name) == ("redis", "PFADD")
                     taken = yardstick if is_yardstick else sample(servers, server, case, shape)
                     results[case.name, shape.name, server.name] += taken

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-_OURS, _YARDSTICK = "#2a6fb0", "#b0412a"
+_OURS, _YARDSTICK, _FLOOR = "#2a6fb0", "#b0412a", "#8c8c8c"
 
 
 def draw(rows: list[dict[str, Any]], commands: list[str], path: Path) -> None:
@@ -19,6 +19,9 @@ def draw(rows: list[dict[str, Any]], commands: list[str], path: Path) -> None:
         if (shape, "redis", "PFADD") in cost:
             bars = {"Redis PFADD": cost[shape, "redis", "PFADD"], **bars}
             colors = [_YARDSTICK, *colors]
+        if (shape, "echo", commands[0]) in cost:
+            bars = {"Echo server": cost[shape, "echo", commands[0]], **bars}
+            colors = [_FLOOR, *colors]
         panel.bar_label(panel.barh(list(bars), list(bars.values()), color=colors), fmt=" %.3g")
         panel.set(title=shape, xlabel="µs of server CPU for each item")
         panel.margins(x=0.2)

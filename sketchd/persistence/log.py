@@ -4,8 +4,6 @@ import os
 
 from sketchd.persistence import folder
 
-_CACHED_BYTES = 8 << 20
-
 
 class LogWriter:
     def __init__(self, descriptor: int, generation: int, size: int) -> None:
@@ -13,8 +11,7 @@ class LogWriter:
         self.generation = generation
         self.size = size
         self.synced_size = size
-        self._cached_from = 0
-        self.backlog = b""  # what the kernel has not taken yet, to follow on from `size`
+        self.backlog = bytearray()  # what the kernel has not taken yet, to follow on from `size`
         self.sync_error: OSError | None = None
 
     def append(self, data: bytes) -> None:
@@ -23,7 +20,7 @@ class LogWriter:
         while self.backlog:
             written = os.pwrite(self.descriptor, self.backlog, self.size)
             self.size += written
-            self.backlog = self.backlog[written:]
+            del self.backlog[:written]
 
     def sync(self) -> None:
         """A failed sync may have dropped its pages, so every later one is made to fail too."""
@@ -36,7 +33,3 @@ class LogWriter:
             self.sync_error = error
             raise
         self.synced_size = size
-        if size - self._cached_from >= _CACHED_BYTES and hasattr(os, "posix_fadvise"):
-            # Only a restart reads a log. Giving its pages back lets the next writes reuse them.
-            os.posix_fadvise(self.descriptor, 0, size, os.POSIX_FADV_DONTNEED)
-            self._cached_from = size

@@ -4,6 +4,8 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from sketchd cimport cpu
 
 cdef int64_t _HEADER_SIZE, _COPIED_UP_TO, _JOINED_UP_TO
+cdef uint64_t _STAMP_BITS
+cdef object crc32
 
 @cython.locals(header=bytearray, data=cython.p_uchar)
 cpdef bytes record_header(int64_t length, int64_t stamp, uint32_t checksum)
@@ -20,9 +22,9 @@ cdef class RecordReader:
     cdef object _map, _on_progress
     cdef uint8_t* _data
 
-    @cython.locals(length=int64_t, start=int64_t)
+    @cython.locals(length=int64_t, start=int64_t, checksum=uint32_t)
     cpdef object next(self)
     @cython.locals(start=int64_t, payloads=list)
     cpdef bytes next_run(self)
-    @cython.locals(length=uint64_t)
+    @cython.locals(length=uint64_t, checksum=uint32_t)
     cdef int64_t _length_at(self, int64_t offset) except? -2

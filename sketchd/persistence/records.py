@@ -28,6 +28,7 @@ _RECORD_FIELDS = struct.Struct("<QqI")
 FILE_HEADER_SIZE = _FILE_FIELDS.size + 4
 _HEADER_SIZE = RECORD_HEADER_SIZE = _RECORD_FIELDS.size + 4
 
+_STAMP_BITS = 2**63 - 1
 _COPIED_UP_TO = 4096  # a smaller payload is quicker to copy than to view
 _JOINED_UP_TO = 256 * 1024
 _CHECKED_AT_ONCE = 32 << 20
@@ -123,7 +124,7 @@ class RecordReader:
             checksum = self._checksum(payload)
         if checksum != cpu.load32(self._data, self.offset + 16):
             return None
-        self.stamp = cpu.load64(self._data, self.offset + 8) & 0x7FFFFFFFFFFFFFFF
+        self.stamp = cpu.load64(self._data, self.offset + 8) & _STAMP_BITS
         self.offset = start + length
         self.ended = length == 0
         return payload if length else None
@@ -180,9 +181,8 @@ class RecordReader:
         """The length that the header there gives, or -1 if there is no sound header."""
         if offset + _HEADER_SIZE > self.size:
             return -1
-        if crc32(cpu.extract(self._data, offset, offset + 20)) != cpu.load32(
-            self._data, offset + 20
-        ):
+        checksum = crc32(cpu.extract(self._data, offset, offset + 20))
+        if checksum != cpu.load32(self._data, offset + 20):
             return -1
         length = cpu.load64(self._data, offset)
         if length >> 60:

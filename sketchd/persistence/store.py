@@ -71,7 +71,7 @@ class Store:
         if self.log.backlog and not self.abandoned:
             raise OSError(errno.ENOSPC, "No space left on device")
         self._replacing = self.abandoned
-        self.log.backlog = b""
+        self.log.backlog.clear()
         if self._next_log is not None:
             old = self.log
             if not self.abandoned:

@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from sketchd.server.metrics import endpoint, survey
-from tests.support import ROOT, Driver, ServerProcess, free_port, program, wait_until
+from tests.support import ROOT, Driver, ServerProcess, free_port, pack, program, wait_until
 
 ALERTS = ROOT / "conf" / "alerts.yml"
 
@@ -113,6 +113,30 @@ def test_monitor_shows_what_ran_in_order(server, wire):
     assert all(re.match(r"\d+\.\d{6} \[2 127\.0\.0\.1:\d+\] ", line) for line in lines)
     shown = [line.partition("] ")[2] for line in lines]
     assert shown == ['"SELECT" "2"', '"MULTI"', r'"ECHO" "\"\r\n\xff"', '"EXEC"']
+
+
+def pipeline_adds(wire, count):
+    wire.socket.sendall(b"".join(pack("BF.ADD", "b", item) for item in range(count)))
+    return [wire.read() for _ in range(count)]
+
+
+def test_each_request_of_a_pipeline_is_counted(server, wire):
+    wire("BF.RESERVE b 0.000001 150 NONSCALING")
+    assert pipeline_adds(wire, 200) == [1] * 150 + ["ERR non scaling filter is full"] * 50
+    assert b" tot-cmds=201 " in wire("CLIENT INFO").replace(b"\n", b" ")
+    assert b"cmdstat_bf.add:calls=200," in wire("INFO commandstats")
+
+
+def test_each_request_of_a_pipeline_is_traced(server, wire):
+    monitor = server.wire()
+    monitor("MONITOR")
+    pipeline_adds(wire, 20)
+    assert [monitor.read().split()[-1] for _ in range(20)] == [b'"%d"' % n for n in range(20)]
+    monitor("RESET")
+    wire("CONFIG SET slowlog-log-slower-than 0")
+    pipeline_adds(wire, 20)
+    logged = [entry[3][2] for entry in wire("SLOWLOG GET 20")]
+    assert logged == [b"%d" % n for n in reversed(range(20))]
 
 
 def test_the_redis_exporter_reads_it_with_no_error(server, wire, tmp_path):

@@ -139,6 +139,59 @@ def test_one_damaged_byte_is_handled_as_modelled(parts, place, damage, points):
     assert_as_modelled(stream[:place] + damage + stream[place + 1 :], points)
 
 
+@st.composite
+def near_repeats(draw):
+    """Requests that mostly differ in their third word alone, and sometimes elsewhere."""
+    word = st.sampled_from([b"", b"a", b"b", b"ab", b"\r\n", b"$1\r\na", b"x" * LONGEST])
+    request = draw(st.lists(word, min_size=3, max_size=5))
+    stream = b""
+    for place in draw(st.lists(st.sampled_from([2, 2, 2, 2, 0, 1, -1]), min_size=2, max_size=9)):
+        request[place] = draw(word)
+        stream += pack(*request)
+    return stream
+
+
+@settings(max_examples=200)
+@given(st.lists(near_repeats() | skipped | inline, max_size=4), cuts)
+def test_repeats_are_read_as_whole_requests(parts, points):
+    assert assert_as_modelled(b"".join(parts), points)[1] is None
+
+
+@settings(max_examples=300)
+@given(near_repeats(), st.integers(0, 9999), debris, cuts)
+def test_a_damaged_repeat_is_handled_as_modelled(stream, place, damage, points):
+    place %= len(stream)
+    assert_as_modelled(stream[:place] + damage + stream[place + 1 :], points)
+
+
+def test_a_repeat_is_held_to_the_limit_on_length():
+    stream = pack("A", "k", "x") + pack("A", "k", "x" * (LONGEST + 1))
+    assert frame([stream]) == ([[b"A", b"k", b"x"]], "invalid bulk length")
+
+
+def test_a_repeat_gives_its_word_and_its_own_bytes():
+    requests = [pack("A", "k", item, 1) for item in ("x", "yy", "")] + [pack("A", "k", "z", 2)]
+    framer = Framer(DECODER)
+    framer.feed(b"".join(requests))
+    assert framer.next() == [b"A", b"k", b"x", b"1"]
+    assert framer.repeats() == [b"yy", b""]
+    assert framer.next_repeat() == b"yy"
+    assert (framer.start, framer.end) == (len(requests[0]), len(requests[0] + requests[1]))
+    assert framer.next() == [b"A", b"k", b"", b"1"]
+    assert not framer.has_repeat()
+    assert framer.next() == [b"A", b"k", b"z", b"2"]
+
+
+def test_framers_that_share_a_decoder_keep_their_own_requests():
+    framers = {name: Framer(DECODER) for name in (b"a", b"b")}
+    for name, framer in framers.items():
+        framer.feed(b"".join(pack("A", name, b"%d" % n) for n in range(200))[:-1])
+    for n in range(199):
+        for name, framer in framers.items():
+            assert framer.next() == [b"A", name, b"%d" % n]
+    assert [framer.next() for framer in framers.values()] == [None, None]
+
+
 def test_a_stream_can_be_split_at_every_point():
     stream = pack("SET", "k", b"\r\n$1\r\n") + b"*0\r\nECHO 'a b'\n" + pack("PING") + b"*1\r\n:"
     expected = (
