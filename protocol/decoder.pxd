@@ -9,6 +9,7 @@ cdef Py_ssize_t _LARGE
 cdef class Decoder:
     cdef Buffer staged
     cdef object _feed, _gets
+    cdef bint _interrupted
 
     cdef int _renew(self) except -1
     @cython.locals(values=list)

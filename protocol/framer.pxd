@@ -38,13 +38,12 @@ cdef class Framer:
     @cython.locals(most=Py_ssize_t, count=Py_ssize_t, start=Py_ssize_t, end=Py_ssize_t,
                    unstaged=Py_ssize_t, repeats=Py_ssize_t)
     cdef bint _decode_batch(self)
-    @cython.locals(data=cython.p_uchar, size=Py_ssize_t, at=Py_ssize_t, end=Py_ssize_t,
-                   head=Py_ssize_t, tail=Py_ssize_t, staged=Buffer, count=Py_ssize_t,
-                   word_end=Py_ssize_t)
+    @cython.locals(data=cython.p_uchar, stop=Py_ssize_t, at=Py_ssize_t, original_end=Py_ssize_t,
+                   head=Py_ssize_t, tail=Py_ssize_t, longest=Py_ssize_t, staged=Buffer,
+                   count=Py_ssize_t, word_end=Py_ssize_t)
     cdef Py_ssize_t _stage_repeats(
-        self, Py_ssize_t unstaged, Py_ssize_t start, Py_ssize_t first, Py_ssize_t most
+        self, Py_ssize_t unstaged, Py_ssize_t original, Py_ssize_t place, Py_ssize_t most
     ) except -1
-    cdef inline Py_ssize_t _longest_repeated(self) noexcept
     @cython.locals(data=cython.p_uchar, size=Py_ssize_t, longest=Py_ssize_t, at=Py_ssize_t,
                    left=Py_ssize_t, end=Py_ssize_t)
     cdef bint _scan_request(self, bint first)
@@ -63,5 +62,8 @@ cdef class Framer:
 cdef Py_ssize_t _bulk_end(
     const uint8_t* data, Py_ssize_t start, Py_ssize_t size, Py_ssize_t longest
 ) noexcept
+cdef bint _has_three_or_four_words(const uint8_t* data, Py_ssize_t start) noexcept
+@cython.locals(_=int)
+cdef Py_ssize_t _skip_words(const uint8_t* data, Py_ssize_t start, int count, Py_ssize_t size) noexcept
 cdef bint _is_digit(uint8_t byte) noexcept
 cdef bint _is_crlf(const uint8_t* data, Py_ssize_t at) noexcept

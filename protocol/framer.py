@@ -3,8 +3,9 @@
 hiredis decodes quickly but trusts its input, so it sees only whole requests that were checked
 here. The scan resumes where it stopped, and a declared length allocates nothing.
 
-A pipeline often sends one command to one key with item after item. A request that differs from the
-one before in its third word alone is a *repeat*, and only that word of it is decoded.
+A pipeline often sends one command to one key with item after item. A request of three or four words
+that differs from the one before in a short third word alone is a *repeat*, and only that word of it
+is decoded.
 """
 
 from typing import Any
@@ -153,36 +154,34 @@ class Framer:
             self._batch = self._decoder.decode(count, self.pending, unstaged, end)
         return count > 0
 
-    def _stage_repeats(self, unstaged: int, start: int, first: int, most: int) -> int:
-        """Scan the repeats of the request just scanned, as the batch's `first` and later ones."""
+    def _stage_repeats(self, unstaged: int, original: int, place: int, most: int) -> int:
+        """Scan the repeats of the request just scanned, which starts at `original`, and count them.
+
+        They take the batch's places from `place` up to `most`. Their third words are staged, after
+        all that was scanned from `unstaged` on.
+        """
         data = self.pending.data
-        size = min(self.pending.size, self.end + _BATCH_BYTES)
-        at = end = self._scanned
-        if (
-            at >= size
-            or not ord("3") <= data[start + 1] <= ord("4")
-            or data[start + 2] != ord("\r")
-        ):
+        stop = min(self.pending.size, self.end + _BATCH_BYTES)
+        at = original_end = self._scanned
+        if at >= stop or not _has_three_or_four_words(data, original):
             return 0
-        # The request is a head of two words, the third, and perhaps a tail of one more.
-        head = _bulk_end(data, _bulk_end(data, start + 4, end, end), end, end) - start
-        tail = end - _bulk_end(data, start + head, end, end)
+        # The bytes before the third word, and those after it.
+        head = _skip_words(data, original + 4, 2, original_end) - original
+        tail = original_end - _skip_words(data, original + head, 1, original_end)
+        longest = min(_LONGEST_REPEATED, self.max_bulk_length)
         staged = self._decoder.staged
-        count = first
-        while count < most and at + head < size and cpu.equal(data, at, start, head):
-            word_end = _bulk_end(data, at + head, size - tail, self._longest_repeated())
-            if not word_end or not cpu.equal(data, word_end, end - tail, tail):
+        count = 0
+        while place + count < most and at + head < stop and cpu.equal(data, at, original, head):
+            word_end = _bulk_end(data, at + head, stop - tail, longest)
+            if not word_end or not cpu.equal(data, word_end, original_end - tail, tail):
                 break
-            if count == first:
-                staged.put_span(data, unstaged, end)
+            if not count:
+                staged.put_span(data, unstaged, original_end)
             staged.put_span(data, at + head, word_end)
-            at = self._ends[count] = word_end + tail
+            at = self._ends[place + count] = word_end + tail
             count += 1
         self._scanned = at
-        return count - first
-
-    def _longest_repeated(self) -> int:
-        return min(_LONGEST_REPEATED, self.max_bulk_length)
+        return count
 
     def _scan_request(self, first: bool) -> bool:
         """Check on to the end of one request. False if the batch cannot have another."""
@@ -311,6 +310,17 @@ def _bulk_end(data: cpu.Table, start: int, size: int, longest: int) -> int:
     if length > longest or end > size or not (_is_crlf(data, at) and _is_crlf(data, end - 2)):
         return 0
     return end
+
+
+def _has_three_or_four_words(data: cpu.Table, start: int) -> bool:
+    return ord("3") <= data[start + 1] <= ord("4") and data[start + 2] == ord("\r")
+
+
+def _skip_words(data: cpu.Table, start: int, count: int, size: int) -> int:
+    """For bulk strings that have been checked."""
+    for _ in range(count):
+        start = _bulk_end(data, start, size, size)
+    return start
 
 
 def _is_digit(byte: int) -> bool:

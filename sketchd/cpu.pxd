@@ -84,12 +84,6 @@ cdef inline bint equal(
 ) noexcept:
     return length == 0 or memcmp(source + at, source + other, length) == 0
 
-cdef inline void store32(uint8_t* target, Py_ssize_t offset, uint32_t word) noexcept:
-    memcpy(target + offset, &word, 4)
-
-cdef inline void store64(uint8_t* target, Py_ssize_t offset, int64_t word) noexcept:
-    memcpy(target + offset, &word, 8)
-
 cdef inline bytes extract(const uint8_t* source, Py_ssize_t start, Py_ssize_t end):
     return PyBytes_FromStringAndSize(<const char*>source + start, end - start)
 

@@ -76,14 +76,6 @@ def equal(source: Bytes, at: int, other: int, length: int) -> bool:
     return extract(source, at, at + length) == extract(source, other, other + length)
 
 
-def store32(target: Table, offset: int, word: int) -> None:
-    memoryview(target)[offset : offset + 4] = word.to_bytes(4, "little")
-
-
-def store64(target: Table, offset: int, word: int) -> None:
-    memoryview(target)[offset : offset + 8] = word.to_bytes(8, "little", signed=True)
-
-
 def extract(source: Bytes, start: int, end: int) -> bytes:
     if not 0 <= start <= end <= len(source):
         raise IndexError("span out of range")

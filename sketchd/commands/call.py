@@ -36,7 +36,8 @@ class Call:
     def next_repeat(self, sketch: Sketch) -> bytes | None:
         """If the next request is this one with another item, end this one and start on that.
 
-        `sketch` is the one at the key. A write has room for the item that is returned.
+        `sketch` is the one at the key. The item has at most 1,024 bytes, and a write has room
+        for it; no other check of the handler's is made again.
         """
         raise NotImplementedError
 
@@ -45,7 +46,7 @@ class Call:
         raise NotImplementedError
 
     def forget_request(self) -> None:
-        """Its memory is then reused while still in the cache, and an idle client holds none."""
+        """Free the arguments, so their memory is reused warm and an idle client holds none."""
         self.args = _NO_ARGS
         self._only_item[0] = b""
 

@@ -18,7 +18,7 @@ cdef Command _look_up(Session session, list args)
 @cython.locals(start=Py_ssize_t)
 cpdef int run(Session session, Command command)
 @cython.locals(error=str)
-cdef int _fail(Session session, Command command, Py_ssize_t reply_start, object fault)
+cdef int _fail(Session session, Command command, object fault)
 cpdef void tell_refused(Session session, Command command, str error)
 cdef int _enqueue(Session session, Command command) except -1
 @cython.locals(command=Command)

@@ -87,13 +87,15 @@ def run(session: Session, command: Command) -> int:
     try:
         command.handler(session)
     except Exception as fault:
-        return _fail(session, command, session.reply_start if session.repeats else start, fault)
+        if not session.repeats:
+            session.reply_start = start  # not before now, as EXEC runs others meanwhile
+        return _fail(session, command, fault)
     if command.write:
         session.end_write()
     return _DONE
 
 
-def _fail(session: Session, command: Command, reply_start: int, fault: Exception) -> int:
+def _fail(session: Session, command: Command, fault: Exception) -> int:
     if isinstance(fault, CommandError):
         error = str(fault)
     elif isinstance(fault, SketchError):
@@ -105,7 +107,7 @@ def _fail(session: Session, command: Command, reply_start: int, fault: Exception
         error = f"ERR internal error in '{command.name}'; see the server's log"
     if command.write:
         session.end_write()
-    session.reply.truncate(reply_start)
+    session.reply.truncate(session.reply_start)
     session.reply.error(error)
     session.engine.count_error(error)
     tell_refused(session, command, error)

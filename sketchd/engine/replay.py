@@ -76,7 +76,7 @@ class Replayer:
         self.requests += session.repeats
         if outcome:
             # A request can change something and then fail. One that only fails was never logged.
-            error = session.reply.take()[1:-2].decode()
+            error = session.reply.take()[session.reply_start + 1 : -2].decode()
             if error == OUT_OF_MEMORY:
                 raise MemoryError("there is not enough memory for the logged data")
             if not (command.write and session.dirty):

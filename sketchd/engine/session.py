@@ -36,7 +36,7 @@ class Session(Call):
         self.framer: Framer | None = None  # the one that gave the running request, if any did
         self.may_repeat = False  # a handler may go on to that framer's repeats
         self.repeats = 0  # how many the latest handler did go on to
-        self.reply_start = 0  # where the running request's reply begins
+        self.reply_start = 0  # where the reply of a repeat, or of a failed request, begins
         self.writing = False
         self.target: Entry | None = None  # the first key's entry, which may change in place
         self.dirty = False  # the request has changed something
@@ -205,7 +205,7 @@ class Session(Call):
             self.end_write()
             self.begin_write()
             self.target = target
-        item = self.args[2] = framer.next_repeat()
+        item = self.args[2] = framer.next_repeat()  # for a `refused` hook, and for the slow log
         self.repeats += 1
         self.reply_start = self.reply.size
         if self.writing and not sketch.fits(self.only(item), self.room()):

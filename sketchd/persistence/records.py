@@ -46,13 +46,7 @@ def file_header(magic: bytes, header: FileHeader) -> bytes:
 
 
 def record_header(length: int, stamp: int, checksum: int) -> bytes:
-    header = cpu.zeros(_HEADER_SIZE)
-    data = cpu.u8(header)
-    cpu.store64(data, 0, length)
-    cpu.store64(data, 8, stamp)
-    cpu.store32(data, 16, checksum)
-    cpu.store32(data, 20, crc32(cpu.extract(data, 0, 20)))
-    return cpu.extract(data, 0, _HEADER_SIZE)
+    return _with_checksum(_RECORD_FIELDS.pack(length, stamp, checksum))
 
 
 def frame(batches: list[tuple[int, bytes]]) -> bytes:

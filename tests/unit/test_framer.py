@@ -4,6 +4,7 @@ import itertools
 import re
 import tracemalloc
 
+import hiredis
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -190,6 +191,23 @@ def test_framers_that_share_a_decoder_keep_their_own_requests():
         for name, framer in framers.items():
             assert framer.next() == [b"A", name, b"%d" % n]
     assert [framer.next() for framer in framers.values()] == [None, None]
+
+
+@pytest.mark.parametrize("fault", [MemoryError, hiredis.ProtocolError])
+def test_one_framers_failed_decoding_does_not_reach_another(monkeypatch, fault):
+    class Failing(hiredis.Reader):
+        def gets(self):
+            raise fault("Out of memory")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(hiredis, "Reader", Failing)
+        decoder = Decoder()
+    unlucky, other = Framer(decoder), Framer(decoder)
+    unlucky.feed(pack("A", "k", 1) + pack("A", "k", 2))
+    other.feed(pack("PING"))
+    with pytest.raises(fault):
+        unlucky.next()
+    assert (other.next(), other.next()) == ([b"PING"], None)
 
 
 def test_a_stream_can_be_split_at_every_point():

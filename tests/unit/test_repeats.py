@@ -1,5 +1,8 @@
 """Repeats that are run together, against the same requests run one by one."""
 
+import resource
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -82,6 +85,21 @@ def test_nothing_shows_that_repeats_ran_together(create, requests, data):
 )
 def test_a_pipeline_of_repeats_takes_one_call(create, line):
     assert play(create, [[line.format(item) for item in range(50)]], None, True)[1] == 1
+
+
+def test_a_replayed_repeat_that_finds_no_memory_is_not_taken_for_damage():
+    driver = Driver()
+    driver(f"TOPK.RESERVE k 1 CANDIDATES 8 FILTER {2**27}")  # the eighth item maps a gigabyte
+    for item in range(8):
+        driver("TOPK.ADD", "k", b"\xff%d" % (9 - item))
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**29, limits[1]))
+    try:
+        with pytest.raises(MemoryError, match="not enough memory for the logged data"):
+            driver.replayed()
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
 @given(st.integers(1, 400), st.integers(0, 300), st.sampled_from([0.5, 0.01, 1e-9]))
