@@ -129,8 +129,9 @@ def snapshot() -> None:
 
 def expiry() -> None:
     with sketchd() as server:
+        started = time.time()
         pipe(server, (("BF.ADD", key, "item") for key in keys(MILLION)))
-        deadline = int(time.time()) + 15
+        deadline = int(time.time() + 2 * (time.time() - started)) + 5  # after the last is set
         pipe(server, (("EXPIREAT", key, deadline) for key in keys(MILLION)))
         time.sleep(deadline - time.time() - 1)
         with longest_wait(server, "while a million keys expire at once"):
