@@ -99,6 +99,7 @@ CASES = [
 _YARDSTICK = Case("Y", "", "PFADD y")
 _SLOW_SECONDS = 0.0005  # a server that takes this long for one request gets less work
 _SAMPLE_SECONDS = 1
+_PROBES = 20
 
 Results = dict[tuple[str, str, str], list[Sample]]  # by case, shape and server
 
@@ -106,13 +107,16 @@ Results = dict[tuple[str, str, str], list[Sample]]  # by case, shape and server
 def affordable(server: Server, words: list[str], wanted: int) -> int:
     """How many such requests to send, so that a slow peer does not make a run take hours."""
     quickest = 1.0
-    for attempt in range(3):
-        unique = (f"{attempt}{at:011}" for at in range(len(words)))
+    # Many tries, since a new sketch's first requests are slow only from touching its pages.
+    for attempt in range(_PROBES):
+        unique = (f"{attempt:02}{at:010}" for at in range(len(words)))
         filled = [word.replace("__rand_int__", next(unique)) for word in words]
         before = server.cpu_ns()
         server.call(*filled)
         quickest = min(quickest, (server.cpu_ns() - before) / 1e9)
-    return wanted if quickest < _SLOW_SECONDS else min(wanted, int(_SAMPLE_SECONDS / quickest))
+        if quickest < _SLOW_SECONDS:
+            return wanted
+    return min(wanted, int(_SAMPLE_SECONDS / quickest))
 
 
 def prepare(server: Server, case: Case) -> bool:
