@@ -16,7 +16,7 @@ from tests.support import Driver, contents, pack
 BLOOM = ["BF.ADD k {}", "BF.EXISTS k {}"]
 COUNTS = [f"CMS.INCRBY k {{}} {amount}" for amount in (1, 0, 100, -1, "x")]
 CASES = [
-    ("PING", BLOOM),
+    ("DEL k", BLOOM),
     ("SET k text", [*BLOOM, *COUNTS, "TOPK.ADD k {}", "PFADD k {}"]),
     ("BF.RESERVE k 0.01 2", BLOOM),
     ("BF.RESERVE k 0.01 5 NONSCALING", BLOOM),
@@ -28,7 +28,7 @@ CASES = [
     ("CMS.INITBYDIM k 8 2 WINDOW 2", COUNTS),
     ("TOPK.RESERVE k 2", ["TOPK.ADD k {}", "TOPK.ADD k {} y", f"TOPK.INCRBY k {{}} {2**63 - 40}"]),
     ("TOPK.RESERVE k 2 WINDOW 2", ["TOPK.ADD k {}"]),
-    ("PING", ["PFADD k {}", "PFADD k {} y"]),
+    ("DEL k", ["PFADD k {}", "PFADD k {} y"]),
     ("PFRESERVE k WINDOW 2", ["PFADD k {}"]),
 ]
 OTHERS = ["MULTI", "EXEC", "WATCH k", "PEXPIRE k 900", "SELECT 1", "SELECT 0"]
