@@ -27,7 +27,6 @@ from benchmarks.servers import SKETCHD, Server
 
 Request = tuple[str | bytes | int, ...]
 
-ROUNDS_A_SECOND = 1500  # asked of all the good clients together
 ROGUES = 20
 FEWEST_SNAPSHOTS = 8
 ALLOWED_GROWTH = 1.10
@@ -179,7 +178,7 @@ async def soak(server: Server, options: argparse.Namespace) -> Ledger:
         links.append(await Link.open(server.port))
         # A connection keeps its small buffers, so first grow them to the most that it will need.
         await links[-1].ask(*[("ECHO", MESSAGE)] * 8)
-    pause = options.connections / ROUNDS_A_SECOND
+    pause = options.connections / options.rate
     work = [behave(link, f"{options.seed}:{at}", pause, ledger) for at, link in enumerate(links)]
     work += [misbehave(server.port, f"{options.seed}:rogue:{at}", ledger) for at in range(ROGUES)]
     tasks = [asyncio.create_task(each) for each in [*work, watch(server, options.seconds, ledger)]]
@@ -234,6 +233,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=300)
     parser.add_argument("--connections", type=int, default=5000)
+    parser.add_argument("--rate", type=float, default=1500, help="good clients' rounds a second")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

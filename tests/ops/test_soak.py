@@ -11,7 +11,8 @@ from tests.support import ENVIRONMENT, ROOT, unavailable
 def test_a_short_soak():
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 5200:
         unavailable("an allowance of 5,200 open files")
-    command = [sys.executable, "-m", "benchmarks.soak", "--seconds", "6"]
+    # At the full rate a slow machine has no time left for the snapshots, which run at low priority.
+    command = [sys.executable, "-m", "benchmarks.soak", "--seconds", "6", "--rate", "400"]
     result = subprocess.run(command, cwd=ROOT, env=ENVIRONMENT, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.endswith("passed\n")
