@@ -1,10 +1,16 @@
 """The kinds of value that a setting can have: how each is read from words, and shown as words."""
 
+import os
 import re
 from dataclasses import dataclass
 from typing import Generic, TypeAlias, TypeVar
 
+from sketchd.commands.framework.errors import CommandError
+from sketchd.commands.framework.glob import compile_glob
+
 T = TypeVar("T")
+
+MAX_GLOBS = 256
 
 _UNITS = {"": 1, "b": 1, "k": 10**3, "m": 10**6, "g": 10**9, "kb": 2**10, "mb": 2**20, "gb": 2**30}
 _LARGEST = 2**62
@@ -107,6 +113,25 @@ class Words(Kind[tuple[str, ...]]):
 
     def lines(self, value: tuple[str, ...]) -> list[list[str]]:
         return [list(value)]
+
+
+class Globs(Words):
+    """Patterns of keys, or "" for none."""
+
+    def read(self, words: list[str]) -> tuple[str, ...]:
+        if words in ([], [""]):
+            return ()
+        if len(words) > MAX_GLOBS:
+            raise ValueError(f"takes at most {MAX_GLOBS} patterns")
+        try:
+            for glob in words:
+                compile_glob(os.fsencode(glob))
+        except CommandError as error:
+            raise ValueError(f"is refused: {str(error).removeprefix('ERR ')}") from None
+        return super().read(words)
+
+    def lines(self, value: tuple[str, ...]) -> list[list[str]]:
+        return [list(value) or [""]]
 
 
 class Lines(Kind[tuple[tuple[str, ...], ...]]):

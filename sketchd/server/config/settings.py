@@ -227,6 +227,9 @@ class Settings:
         "If set, a scrape must give it by HTTP basic authentication, under any user name.",
         secret=True,
     )
+    metrics_values: tuple[str, ...] = setting(
+        kinds.Globs(), "", "Patterns of the keys whose answers the metrics give too."
+    )
 
 
 TABLE = {
