@@ -1,15 +1,17 @@
 """`sketchd info`: a table of a server's sketches, with those in trouble flagged."""
 
 import os
+import sys
 
 import click
 from rich.cells import cell_len
 from rich.filesize import decimal
 
-from sketchd.cli.terminal import one_line_errors, progress, url_option
+from sketchd.cli.terminal import is_ascii_only, one_line_errors, progress, url_option, writable
+from sketchd.tools import json_text
 from sketchd.tools.client import connect
 from sketchd.tools.inventory import Summary, summaries
-from sketchd.tools.wording import shown
+from sketchd.tools.wording import percent, shown
 
 _HEADINGS = ("KEY", "TYPE", "MEMORY", "ITEMS", "FILL", "ERROR", "TARGET", "TROUBLE")
 _NUMERIC = range(2, 7)
@@ -17,25 +19,23 @@ _LONGEST_KEY = 60
 _REBUILDING = "(rebuilding)"
 
 
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{100 * share:.3g}%"
-
-
 def _row(key: bytes, sketch: Summary) -> tuple[str, ...]:
     return (
         shown(key, _LONGEST_KEY) + ("..." if len(key) > _LONGEST_KEY else ""),
         shown(sketch.type),
         decimal(sketch.memory),
-        "-" if sketch.items is None else f"{sketch.items:,.0f}",
+        "-" if sketch.items is None else f"{sketch.items:,}",
         "-" if sketch.fill is None else f"{sketch.fill:.0%}",
-        _percent(sketch.current_error),
-        _percent(sketch.target_error),
-        sketch.trouble or (_REBUILDING if sketch.is_rebuilding else ""),
+        percent(sketch.current_error),
+        percent(sketch.target_error),
+        sketch.trouble or (_REBUILDING if sketch.rebuilding else ""),
     )
 
 
 def _print_table(rows: list[tuple[str, ...]]) -> None:
     """Not a rich table, which is slow for many rows, and wraps keys where grep wants them whole."""
+    ascii_only = is_ascii_only()
+    rows = [tuple(writable(cell, ascii_only) for cell in row) for row in rows]
     widths = [max(map(cell_len, cells)) for cells in zip(_HEADINGS, *rows, strict=True)]
 
     def line(row: tuple[str, ...]) -> str:
@@ -50,20 +50,38 @@ def _print_table(rows: list[tuple[str, ...]]) -> None:
         click.secho(line(row), fg=None if row[-1] in ("", _REBUILDING) else "red")
 
 
-@click.command()
-@click.argument("pattern", default="*")
-@url_option
-@one_line_errors()
-def main(pattern: str, url: str) -> None:
-    """Show the sketches whose keys match the glob PATTERN, and flag those in trouble."""
-    client = connect(url)
-    with progress("Reading keys") as advance:
-        found = summaries(client, os.fsencode(pattern), advance)
+def _print_report(found: dict[bytes, Summary], listed: list[bytes], pattern: str) -> None:
     if not found:
-        click.echo(f"No sketch matches {shown(pattern)}.")
+        click.echo(f"No sketch matches {writable(shown(pattern), is_ascii_only())}.")
         return
-    _print_table([_row(key, found[key]) for key in sorted(found)])
+    if listed:
+        _print_table([_row(key, found[key]) for key in listed])
     sketches = f"{len(found):,} sketches" if len(found) > 1 else "1 sketch"
     memory = sum(sketch.memory for sketch in found.values())
     troubled = sum(bool(sketch.trouble) for sketch in found.values())
     click.echo(f"{sketches} in {decimal(memory)}; {troubled:,} in trouble.")
+
+
+@click.command()
+@click.argument("pattern", default="*")
+@click.option(
+    "--trouble",
+    is_flag=True,
+    help="List only those in trouble, and exit with 1 if there are any. A failure then gives 2.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print an array, with an object for each.")
+@url_option
+def main(pattern: str, trouble: bool, as_json: bool, url: str) -> None:
+    """List the sketches whose keys match the glob PATTERN, and flag those in trouble."""
+    with one_line_errors(2 if trouble else 1):
+        client = connect(url)
+        with progress("Reading keys") as advance:
+            found = summaries(client, os.fsencode(pattern), advance)
+        listed = [key for key in sorted(found) if found[key].trouble or not trouble]
+        if as_json:
+            objects = [{**json_text.exact("key", key), **found[key]._asdict()} for key in listed]
+            click.echo(json_text.line(objects))
+        else:
+            _print_report(found, listed, pattern)
+    if trouble and listed:
+        sys.exit(1)

@@ -1,6 +1,7 @@
 """What the subcommands share: the server's option, their progress, and why they failed."""
 
 import contextlib
+import locale
 import logging
 import sys
 import traceback
@@ -25,6 +26,16 @@ url_option = click.option(
     help="The server: redis://[user:password@]host:port[/db], rediss://..., unix://path or "
     "redis+sentinel://host:port[,host:port...]/service[/db].",
 )
+
+
+def is_ascii_only() -> bool:
+    """The locale is asked too, as under `LC_ALL=C` Python writes UTF-8 all the same."""
+    encodings = sys.stdout.encoding, locale.getencoding()
+    return not all(name.lower().startswith("utf") for name in encodings)
+
+
+def writable(text: str, ascii_only: bool) -> str:
+    return text.encode("ascii", "backslashreplace").decode() if ascii_only else text
 
 
 def _worded(message: str, error: BaseException | None) -> str:

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import NoPermissionError
 from redis.retry import Retry
 
 from sketchd.tools.errors import ToolError
@@ -36,8 +37,9 @@ def connect(url: str, timeout: float = _REPLY_SECONDS) -> redis.Redis:
         # An application's URL may ask for text, and its options override those above.
         client.get_connection_kwargs()["decode_responses"] = False
         [pong] = ask(client, [("PING",)])
-        # A server that cannot write to its disk still serves reads.
-        if isinstance(pong, Exception) and not has_code(pong, "MISCONF"):
+        # A server that cannot write to its disk still serves reads, and `+@read` lacks PING.
+        is_usable = has_code(pong, "MISCONF") or isinstance(pong, NoPermissionError)
+        if isinstance(pong, Exception) and not is_usable:
             raise pong
     except (ValueError, TypeError):
         # The parser's own message may quote a piece of the password.

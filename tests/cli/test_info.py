@@ -1,8 +1,11 @@
+import base64
+import json
 import re
 
 from click.testing import CliRunner
 
 from sketchd.cli import info
+from tests.support import free_port
 
 
 def table(server, *arguments):
@@ -91,3 +94,39 @@ def test_a_pattern_picks_among_many_keys(server, client):
 def test_a_key_cannot_drive_the_terminal(server, wire):
     wire("PFADD", b"[red]\x1b[2J\n\xff")
     assert list(table(server)[0]) == ["[red]\\x1b[2J\\n\\xff"]
+
+
+def run(url, *arguments):
+    result = CliRunner().invoke(info.main, [*arguments, "-u", url], catch_exceptions=False)
+    return result.exit_code, result.stdout
+
+
+def test_json_keeps_every_byte_and_digit(server, wire):
+    assert run(server.url, "--json") == (0, "[]\n")
+    wire("CMS.INITBYDIM", b"\xff\x1b", 10, 2, "CELL_SIZE", 8)
+    wire("CMS.INCRBY", b"\xff\x1b", "a", 2**62 + 1)
+    wire("PFRESERVE é WINDOW 60")
+    _, output = run(server.url, "--json")
+    window, counts = json.loads(output)
+    assert output.isascii() and output[:-1].isprintable()
+    assert (base64.b64decode(counts["key_base64"]), counts["items"]) == (b"\xff\x1b", 2**62 + 1)
+    assert window.pop("memory") > 0
+    assert window == {
+        **{"key": "é", "type": "hyperloglog", "items": 0, "fill": None, "current_error": 0},
+        **{"target_error": 0.008125, "window": 60, "slices": 10},
+        **{"rebuilding": False, "trouble": None},
+    }
+
+
+def test_trouble_lists_only_those_and_sets_the_status(server, wire):
+    wire("PFADD fine a")
+    assert run(server.url, "--trouble", "--json") == (0, "[]\n")
+    status, output = run(server.url, "--trouble")
+    assert status == 0 and re.fullmatch(r"1 sketch in .*; 0 in trouble\.\n", output)
+    wire("GUARD.BEGIN guard 0.01 1000")
+    status, output = run(server.url, "--trouble")
+    assert status == 1 and "untrusted" in output and "fine" not in output
+    status, output = run(server.url, "--trouble", "--json")
+    assert (status, [each["key"] for each in json.loads(output)]) == (1, ["guard"])
+    assert run(server.url, "--trouble", "f*")[0] == run(server.url, "--json")[0] == 0
+    assert run(f"redis://127.0.0.1:{free_port()}", "--trouble") == (2, "")
