@@ -20,6 +20,7 @@ class Request:
         self.spans: memoryview[int]
         self.start = self.end = self.first = self.count = 0
         self.decoded: list[bytes] | None = None
+        self._nested_at = 0
 
     @staticmethod
     def of(words: list[bytes]) -> "Request":
@@ -42,6 +43,23 @@ class Request:
         self.end = len(source)
         self.count = len(words)
         self.decoded = words
+
+    def nested(self, at: int) -> "Request":
+        """The command that is given from word `at` on, without its key, which is word 1.
+
+        Its bytes are still those of the whole request, which is what the log has to hold.
+        """
+        inner = Request()
+        inner.source, inner.data = self.source, self.data
+        inner.start, inner.end, inner._nested_at = self.start, self.end, at
+        inner.count = self.count - at + 1
+        inner._table = bytearray(16 * inner.count)
+        inner.spans = cpu.i64(inner._table)
+        for index in range(inner.count):
+            own = 1 if index == 1 else at + max(0, index - 1)
+            inner.spans[2 * index] = self.word_start(own)
+            inner.spans[2 * index + 1] = self.word_end(own)
+        return inner
 
     def forget(self) -> None:
         """Let go of the bytes, so that an idle client holds none."""
@@ -82,7 +100,10 @@ class Request:
             except IndexError:  # asking first would race with the thread that loads the log
                 reader = hiredis.Reader()
             reader.feed(self.source, self.start, self.end - self.start)
-            self.decoded = reader.gets()
+            words = reader.gets()
+            if at := self._nested_at:
+                words = [words[at], words[1], *words[at + 1 :]]
+            self.decoded = words
             if self.end - self.start <= _LARGE:  # or it would keep its large buffer
                 _idle_readers.append(reader)
         assert self.decoded is not None

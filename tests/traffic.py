@@ -44,6 +44,9 @@ TEMPLATES = [
     *("PFADD $h $items", "PFMERGE $h $h $k"),
     *("TDIGEST.ADD $q $items", "TDIGEST.MERGE $q 2 $q $q", "TDIGEST.RESET $q"),
     "TDIGEST.ADD $q $reals",
+    *("WINDOW.AT $b $when BF.MADD $items", "WINDOW.AT $c $when CMS.INCRBY $i $n"),
+    *("WINDOW.AT $t $when TOPK.ADD $items", "WINDOW.AT $h $when PFADD $items"),
+    *("WINDOW.AT $q $when TDIGEST.ADD $reals", "CMS.THROTTLE $c $i $n", "SKETCH.ENSURE $k $k"),
     *("GUARD.ADD $g $items", "GUARD.LOAD $g $token $items", "BF.MADD $g $items"),
     *("GUARD.COMMIT $g $token", "GUARD.ABORT $g $token", "GUARD.CONFIRM $g $token $i"),
     *("SET $k $i PX $ms", "SET $k $i NX", "SET $k $i KEEPTTL", "SKETCH.RESET $k"),
@@ -71,6 +74,8 @@ READS = [
     *("TOPK.BOUNDS $k $items", "TOPK.HOT $k 0.3", "TOPK.QUERY $k $items", "TOPK.COUNT $k $items"),
     *("TDIGEST.CDF $k $reals", "TDIGEST.RANK $k $reals", "TDIGEST.BYREVRANK $k $items"),
     *("TDIGEST.TRIMMED_MEAN $k 0.1 0.7", "TDIGEST.MIN $k"),
+    *("WINDOW.LAST $t 2 TOPK.LIST WITHCOUNT", "WINDOW.LAST $q 2 TDIGEST.QUANTILE 0.5"),
+    *("WINDOW.EACH $k SKETCH.INFO", "WINDOW.EACH $h PFCOUNT", "WINDOW.EACH $b BF.MEXISTS $items"),
 ]
 KEYS = [f"{family}{number}" for family in CREATORS for number in (1, 2)]
 
@@ -94,6 +99,8 @@ class Traffic:
                 return [random.choice({**choices, "$signed": range(-3, 9), "$db": [0, 0, 1]}[word])]
             case "$at" | "$at000":
                 return [f"{self.driver.now // 1000 + random.randrange(-1, 9)}{word[3:]}"]
+            case "$when":
+                return [self.driver.now - random.randrange(-2000, 8000)]
             case "$token":
                 return [self.tokens.get(earlier[1], "none")]
             case "$dump":

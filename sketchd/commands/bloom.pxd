@@ -17,5 +17,5 @@ cdef inline Sketch _find(Call call)
 cdef inline Bloom _growing(Sketch bloom)
 @cython.locals(growing=Bloom)
 cpdef int insert(Call call, Sketch bloom, Items items) except -1
-@cython.locals(new=Bloom, at=Py_ssize_t)
+@cython.locals(new=Sketch, growing=Bloom, at=Py_ssize_t)
 cdef int _add(Call call, Items items, object plan) except -1

@@ -1,9 +1,9 @@
 """BF.*: Bloom filters."""
 
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
-from sketchd.commands.framework import batches, costly, parse, transfer, windows
+from sketchd.commands.framework import batches, costly, parse, templates, transfer, windows
 from sketchd.commands.framework.arguments import Arg, Flag, Key, OneOf, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
@@ -122,10 +122,10 @@ def bf_reserve(call: Call) -> None:
 
 
 def _growing(bloom: Sketch) -> Bloom | None:
-    """If it can double: the filter, or the newest slice, which a window's next one follows."""
+    """If it can double: the filter, the slice being written, or the head that a new one follows."""
     if type(bloom) is WindowedBloom:
         window = bloom
-        bloom = window.head.sketch
+        bloom = window.head.sketch if window.place < 0 else window.written()
     if type(bloom) is not Bloom:
         return None
     own = bloom
@@ -137,30 +137,42 @@ def insert(call: Call, bloom: Sketch, items: Items) -> None:
     growing = _growing(bloom)
     if growing is not None and not call.replaying and growing.outgrows(items.count):
         batches.check_room(call, bloom, items, 0)
-        call.log_first(b"BF.DOUBLE", call.word(1))
+        call.log_first(b"BF.DOUBLE", call.word(1), *_older_slice(bloom))
         growing.doubles = True
     costly.insert(call, bloom, items)
 
 
-@command("BF.DOUBLE", "Have a filter's later layers double.", Key(), write=True, internal=True)
+def _older_slice(bloom: Any) -> list[bytes]:
+    """The place of the slice that is being written, unless it is the head."""
+    return [b"%d" % bloom.place] if type(bloom) is WindowedBloom and bloom.place > 0 else []
+
+
+@command(
+    "BF.DOUBLE",
+    "Have a filter's later layers double.",
+    Key(),
+    Arg("slice", "integer", optional=True),
+    write=True,
+    internal=True,
+)
 def bf_double(call: Call) -> None:
-    bloom = windows.existing(call, Bloom, WindowedBloom, "ERR not found")
-    growing = _growing(bloom)
+    bloom: Any = windows.existing(call, Bloom, WindowedBloom, "ERR not found")
+    is_older = call.word_count() > 2
+    growing = _growing(bloom.live[parse.integer(call.word(2))].sketch if is_older else bloom)
     if growing is None:
         raise CommandError("ERR the filter cannot double")
     bloom.changed = growing.doubles = True
 
 
 def _add(call: Call, items: Items, plan: Plan | None) -> None:
-    """Add to the filter at the key, and reply for each item. A missing one is made from `plan`."""
+    """Add to the filter at the key, and reply for each item."""
     bloom = _find(call)
     if bloom is not None:
         insert(call, bloom, items)
-    elif plan is None or (plan is _DEFAULT_PLAN and not call.may_auto_create()):
-        raise CommandError("ERR not found")
     else:
-        new = cast(Bloom, call.build(plan))
-        new.doubles |= new.outgrows(items.count)
+        new = templates.new_filter(call, "bf", plan, _DEFAULT_PLAN)
+        if (growing := _growing(new)) is not None:
+            growing.doubles |= growing.outgrows(items.count)
         costly.create(call, new, items)
     if items.count > 1 and not refusal(items):
         call.reply.booleans(items.answers, items.count)
@@ -180,9 +192,12 @@ def _add(call: Call, items: Items, plan: Plan | None) -> None:
     write=True,
     refused=add_refused,
     outwaits=Outwaits.ANY,
+    windowed=True,
 )
 def bf_add(call: Call) -> None:
-    """A missing key becomes a scaling filter for 100 items at 1%, unless `auto-create` is off."""
+    """With no template, a missing key becomes a scaling filter for 100 items at 1%, unless
+    `auto-create` is off.
+    """
     _add(call, call.items(), _DEFAULT_PLAN)
 
 
@@ -194,6 +209,7 @@ def bf_add(call: Call) -> None:
     write=True,
     refused=add_refused,
     outwaits=Outwaits.ANY,
+    windowed=True,
 )
 def bf_madd(call: Call) -> None:
     """An item that a full filter refuses has an error in its place."""
@@ -213,8 +229,10 @@ def bf_madd(call: Call) -> None:
     write=True,
     refused=add_refused,
     outwaits=Outwaits.ANY,
+    windowed=True,
 )
 def bf_insert(call: Call) -> None:
+    """A template for the key comes before the options, except for `NOCREATE`."""
     words, first_item = batches.split_at_items(call)
     options = parse.options(
         words,
@@ -232,27 +250,32 @@ def bf_insert(call: Call) -> None:
     expansion = _expansion(options, "Bad expansion", "Bad expansion")
     if first_item >= call.word_count():
         raise wrong_arity("bf.insert")
-    plan = None
+    plan = None if "NOCREATE" in options else _DEFAULT_PLAN
     # A stated capacity asks for a filter as plainly as BF.RESERVE does.
-    may_create = "NOCREATE" not in options and ("CAPACITY" in options or call.may_auto_create())
-    if may_create and _find(call) is None:
+    if plan and ("CAPACITY" in options or call.may_auto_create()) and _find(call) is None:
         plan = Bloom.plan(error, capacity, 0 if "NONSCALING" in options else expansion)
     call.reply.array(call.word_count() - first_item)
     _add(call, call.items(first_item), plan)
 
 
-@command("BF.EXISTS", "Say whether an item may have been added.", Key(), Arg("item"))
+@command("BF.EXISTS", "Say whether an item may have been added.", Key(), Arg("item"), windowed=True)
 def bf_exists(call: Call) -> None:
     """A missing key gives 0 for every item. In front of a database, use `GUARD.CHECK`."""
     batches.reply_boolean(call, batches.query(_find(call), call.items()))
 
 
-@command("BF.MEXISTS", "Say whether each item may have been added.", Key(), Arg("item", many=True))
+@command(
+    "BF.MEXISTS",
+    "Say whether each item may have been added.",
+    Key(),
+    Arg("item", many=True),
+    windowed=True,
+)
 def bf_mexists(call: Call) -> None:
     batches.reply_booleans(call, costly.query(call, _find(call), call.items()))
 
 
-@command("BF.CARD", "Count the adds that found their item new.", Key())
+@command("BF.CARD", "Count the adds that found their item new.", Key(), windowed=True)
 def bf_card(call: Call) -> None:
     """On a window, an item counts once for as long as it is renewed."""
     bloom = _find(call)
@@ -264,6 +287,7 @@ def bf_card(call: Call) -> None:
     "Give a filter's capacity, size and item count.",
     Key(),
     OneOf("field", *[Flag(name.decode()) for name in _INFO_FIELDS]),
+    windowed=True,
 )
 def bf_info(call: Call) -> None:
     if len(call.args) > 3:

@@ -7,4 +7,5 @@ from sketchd.sketches.count_min.window cimport WindowedCountMin
 
 cdef str _MISSING, _BAD_NUMBER
 
+cdef inline Sketch _find(Call call)
 cdef inline Sketch _existing(Call call)

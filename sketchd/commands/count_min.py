@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from sketchd.commands.framework import batches, costly, parse, windows
+from sketchd.commands.framework import batches, costly, parse, templates, windows
 from sketchd.commands.framework.arguments import Arg, Block, Flag, Key, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
 from sketchd.commands.framework.errors import WRONG_TYPE, CommandError, wrong_arity
 from sketchd.commands.framework.merges import MAX_SOURCES, Merge, Prepared
 from sketchd.sketches.core.contract import Plan, SketchError
+from sketchd.sketches.core.items import Items
 from sketchd.sketches.count_min.limits import CELL_SIZES, OVERFLOW, UNDERFLOW
 from sketchd.sketches.count_min.redis_layout import RedisCountMin
 from sketchd.sketches.count_min.structure import CountMin
@@ -118,11 +119,18 @@ def cms_initbyprob(call: Call) -> None:
     _create(call, _plan_by_probability)
 
 
-def _existing(call: Call) -> CountMin | WindowedCountMin:
+def _find(call: Call) -> CountMin | WindowedCountMin | None:
     value = call.value_at(1)
-    if isinstance(value, (CountMin, WindowedCountMin)):
+    if value is None or isinstance(value, (CountMin, WindowedCountMin)):
         return value
-    raise CommandError(_MISSING if value is None else WRONG_TYPE)
+    raise CommandError(WRONG_TYPE)
+
+
+def _existing(call: Call) -> CountMin | WindowedCountMin:
+    value = _find(call)
+    if value is None:
+        raise CommandError(_MISSING)
+    return value
 
 
 @command(
@@ -131,6 +139,7 @@ def _existing(call: Call) -> CountMin | WindowedCountMin:
     Key(),
     Block("items", Arg("item"), Arg("increment", "integer"), many=True),
     write=True,
+    windowed=True,
 )
 def cms_incrby(call: Call) -> None:
     """An increment may be negative. Take away only what was added, or other estimates fall too low.
@@ -140,14 +149,18 @@ def cms_incrby(call: Call) -> None:
     """
     if call.word_count() & 1:
         raise wrong_arity("cms.incrby")
-    sketch = _existing(call)
+    found = _find(call)
+    sketch = templates.required(call, "cms", _MISSING) if found is None else found
     if parse.amounts(call.items(3, 2), _BAD_NUMBER) < 0:
         try:
             sketch.check_decrement()
         except SketchError as error:
             raise CommandError(f"CMS: {error}") from None
     items = call.items(2, 2)
-    costly.insert(call, sketch, items)
+    if found is None:
+        costly.create(call, sketch, items)
+    else:
+        costly.insert(call, sketch, items)
     call.reply.array(items.count)
     for at in range(items.count):
         if items.answers[at] < 0:
@@ -162,12 +175,70 @@ def cms_incrby(call: Call) -> None:
             call.reply.integer(items.answers[at])
 
 
-@command("CMS.QUERY", "Estimate the counts of items.", Key(), Arg("item", many=True))
+@command(
+    "CMS.THROTTLE",
+    "Count a request unless that would take its item past a limit for the window.",
+    Key(),
+    Arg("item"),
+    Arg("limit", "integer"),
+    Arg("cost", "integer", optional=True),
+    write=True,
+)
+def cms_throttle(call: Call) -> None:
+    """The key is a windowed Count-Min. The reply is `[allowed, remaining, retry-after-ms]`. `cost`
+    is 1 by default, and 0 asks without counting. A refused request is not counted.
+
+    The wait is 0 for a request that is allowed, and -1 for a cost above the limit or above what a
+    cell holds. A collision can refuse early, and never lets more through.
+    """
+    if call.word_count() > 5:
+        raise wrong_arity("cms.throttle")
+    limit = parse.integer_in(call.word(3), 0, parse.INT64_MAX, "CMS: invalid limit")
+    cost = 1
+    if call.word_count() == 5:
+        cost = parse.integer_in(call.word(4), 0, parse.INT64_MAX, "CMS: invalid cost")
+    found = _find(call)
+    sketch = templates.required(call, "cms", _MISSING) if found is None else found
+    if not isinstance(sketch, WindowedCountMin):
+        raise CommandError("WRONGTYPE CMS.THROTTLE needs a Count-Min with a WINDOW")
+    window: WindowedCountMin = sketch
+    effort = windows.lookup_effort(window, 1)
+    used, until = windows.read(call, window, effort, partial(_usage, call.word(2), limit - cost))
+    head: CountMin = window.head.sketch
+    wait = -1 if cost > min(limit, head.limit) else until and until - call.now
+    if not wait and cost:
+        items = call.items(2, 3)
+        items.amounts[0] = cost
+        if found is None:
+            costly.create(call, window, items)
+        else:
+            batches.reserve(call, window, items)
+            items.answers[0] = 0
+            window.insert_recalled(items, items)  # the other slices need no second look
+        if items.answers[0] == OVERFLOW:
+            wait = window.span.start_of(window.number + 1) - call.now
+    call.reply.value([not wait, max(0, limit - used - (0 if wait else cost)), wait])
+
+
+def _usage(item: bytes, most: int, window: WindowedCountMin) -> tuple[int, int]:
+    """The item's estimate, and when that falls to `most` if it is more."""
+    items: Items = window.query_list([item])
+    used = items.answers[0]
+    return used, window.falls_to(items, most) if 0 <= most < used else 0
+
+
+@command("CMS.QUERY", "Estimate the counts of items.", Key(), Arg("item", many=True), windowed=True)
 def cms_query(call: Call) -> None:
     batches.reply_integers(call, costly.query(call, _existing(call), call.items()))
 
 
-@command("CMS.BOUNDS", "Give a low and a high count for each item.", Key(), Arg("item", many=True))
+@command(
+    "CMS.BOUNDS",
+    "Give a low and a high count for each item.",
+    Key(),
+    Arg("item", many=True),
+    windowed=True,
+)
 def cms_bounds(call: Call) -> None:
     """The high one is the estimate, which is never too low unless some net count is negative.
 
@@ -236,7 +307,7 @@ def cms_merge(call: Call) -> None:
     _Merge(call).run()
 
 
-@command("CMS.INFO", "Give a sketch's width, depth and total count.", Key())
+@command("CMS.INFO", "Give a sketch's width, depth and total count.", Key(), windowed=True)
 def cms_info(call: Call) -> None:
     info = _existing(call).info()
     call.reply.fields({"width": info["width"], "depth": info["depth"], "count": info["total"]})

@@ -1,7 +1,7 @@
 """CBF.*: counting Bloom filters."""
 
 from sketchd.commands.bloom import parse_error_and_capacity
-from sketchd.commands.framework import batches, costly, windows
+from sketchd.commands.framework import batches, costly, templates, windows
 from sketchd.commands.framework.arguments import Arg, Key
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
@@ -19,7 +19,11 @@ def _plan_reserve(words: list[bytes]) -> Plan:
 
 def _add(call: Call) -> Items:
     items = call.items()
-    costly.insert(call, call.existing(CountingBloom), items)
+    counting = call.find(CountingBloom)
+    if counting is None:
+        costly.create(call, templates.required(call, "cbf", "ERR not found"), items)
+    else:
+        costly.insert(call, counting, items)
     return items
 
 
@@ -37,7 +41,7 @@ def _count(call: Call) -> Items:
     plan=_plan_reserve,
 )
 def cbf_reserve(call: Call) -> None:
-    """It takes four times a Bloom filter's memory and cannot grow, so no add creates one.
+    """It takes four times a Bloom filter's memory and cannot grow, so there is no default one.
 
     Past `capacity` distinct items it still takes adds, and its error rate rises.
 

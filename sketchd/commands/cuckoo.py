@@ -3,7 +3,7 @@
 from functools import partial
 from typing import cast
 
-from sketchd.commands.framework import batches, costly, parse, transfer, warming, windows
+from sketchd.commands.framework import batches, costly, parse, templates, transfer, warming, windows
 from sketchd.commands.framework.arguments import Arg, Flag, Key, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
@@ -125,9 +125,7 @@ def _existing(call: Call, missing: str) -> Cuckoo:
 
 
 def _new_filter(call: Call, plan: Plan | None) -> Cuckoo:
-    if plan is None or (plan is _DEFAULT_PLAN and not call.may_auto_create()):
-        raise CommandError("ERR not found")
-    return cast(Cuckoo, call.build(plan))
+    return cast(Cuckoo, templates.new_filter(call, "cf", plan, _DEFAULT_PLAN))
 
 
 def _make_ready(call: Call, target: Cuckoo, is_new: bool, items: Items) -> None:
@@ -240,7 +238,8 @@ def cf_double(call: Call) -> None:
 @command("CF.ADD", "Add one more copy of an item.", Key(), Arg("item"), write=True)
 def cf_add(call: Call) -> None:
     """A filter holds 2 × `bucket_size` copies of an item, 4 by default, and refuses a further one.
-    A missing key becomes a scaling filter for 1,024 items, unless `auto-create` is off.
+    With no template, a missing key becomes a scaling filter for 1,024 items, unless `auto-create`
+    is off.
     """
     _add_one(call, False)
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from sketchd import cpu
-from sketchd.commands.framework import batches, parse, windows
+from sketchd.commands.framework import batches, costly, parse, windows
 from sketchd.commands.framework.arguments import Arg, Key
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
@@ -85,22 +85,21 @@ def _count(call: Call) -> int:
 
 def _plan_reserve(words: list[bytes]) -> Plan:
     span = windows.span(parse.options(words, (), windows.OPTIONS, SYNTAX), "ERR")
-    assert span is not None  # the arity asks for an option, and SLICES alone is refused
-    return WindowedHyperLogLog.plan(span, HyperLogLog.plan())
+    return WindowedHyperLogLog.plan(span, HyperLogLog.plan()) if span else HyperLogLog.plan()
 
 
 @command(
     "PFRESERVE",
-    "Create a HyperLogLog that counts the distinct items of a sliding window.",
+    "Create a HyperLogLog.",
     Key(),
-    *windows.PARTS,
+    windows.ARGUMENT,
     write=True,
     plan=_plan_reserve,
 )
 def pfreserve(call: Call) -> None:
-    """An item counts for `seconds` after its last add, or up to 1/`n` of that longer.
+    """With `WINDOW`, an item counts for `seconds` after its last add, or up to 1/`n` longer.
 
-    The other PF commands work on it, but it cannot be merged into, and `GET` refuses it.
+    The other PF commands work on a window, but it cannot be merged into, and `GET` refuses it.
     """
     plan = _plan_reserve(call.args[2:])
     if call.lookup(call.args[1]) is not None:
@@ -114,6 +113,7 @@ def pfreserve(call: Call) -> None:
     Key(),
     Arg("element", optional=True, many=True),
     write=True,
+    windowed=True,
 )
 def pfadd(call: Call) -> None:
     """A missing key is created. It takes 3 bytes an item at first, and never more than 12 KB.
@@ -127,6 +127,10 @@ def pfadd(call: Call) -> None:
         batches.insert(call, counter, items)
         call.reply.integer(items.count_answers(1) > 0)
         return
+    if (templated := call.from_template("hyperloglog")) is not None:
+        costly.create(call, templated, items)
+        call.reply.integer(1)
+        return
     new = HyperLogLog()  # there are no dimensions to log, so the request alone is the record
     new.insert(items)
     call.reserve(new.memory() + call.key_cost(call.word(1)))
@@ -134,13 +138,20 @@ def pfadd(call: Call) -> None:
     call.reply.integer(1)
 
 
-@command("PFCOUNT", "Estimate the number of distinct items in all the keys.", Key(many=True))
+@command(
+    "PFCOUNT",
+    "Estimate the number of distinct items in all the keys.",
+    Key(many=True),
+    windowed=True,
+)
 def pfcount(call: Call) -> None:
     """The standard error is 0.81%, and the count is the one that Redis gives for the same items."""
     call.reply.integer(_count(call))
 
 
-@command("PFBOUNDS", "Give the 95% interval around what PFCOUNT says.", Key(many=True))
+@command(
+    "PFBOUNDS", "Give the 95% interval around what PFCOUNT says.", Key(many=True), windowed=True
+)
 def pfbounds(call: Call) -> None:
     """The reply is `[low, high]`, about 1.6% either side of the count."""
     call.reply.value(bounds(_count(call)))

@@ -12,5 +12,6 @@ cdef str _MISSING
 cdef Sketch _existing(Call call)
 cdef Centroids _summary(Call call)
 cdef Items _reals(Call call, str error)
+cdef int _insert(Call call, Sketch sketch, Items items) except -1
 cdef TDigest _filled(Sketch sketch, cpu.Int count)
 cdef int _compress_aside(Call call, TDigest digest, Items items) except -1

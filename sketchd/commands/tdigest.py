@@ -6,7 +6,7 @@ from math import inf
 from typing import Any, cast
 
 from sketchd import cpu
-from sketchd.commands.framework import batches, parse, windows
+from sketchd.commands.framework import batches, costly, parse, templates, windows
 from sketchd.commands.framework.arguments import Arg, Flag, Key, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
@@ -101,11 +101,20 @@ def tdigest_reset(call: Call) -> None:
     call.reply.ok()
 
 
-@command("TDIGEST.ADD", "Add values.", Key(), _VALUES, write=True)
+@command("TDIGEST.ADD", "Add values.", Key(), _VALUES, write=True, windowed=True)
 def tdigest_add(call: Call) -> None:
     """If any is not a finite number, none is added."""
-    sketch = _existing(call)
+    found = windows.find(call, TDigest, WindowedTDigest)
+    sketch: Sketch = templates.required(call, "tdigest", _MISSING) if found is None else found
     items = _reals(call, "ERR T-Digest: error parsing val parameter")
+    if found is None:
+        costly.create(call, sketch, items)
+    else:
+        _insert(call, sketch, items)
+    call.reply.ok()
+
+
+def _insert(call: Call, sketch: Sketch, items: Items) -> None:
     digest = _filled(sketch, items.count)
     if digest is not None and call.would_wait(digest.compressing_effort()):
         _compress_aside(call, digest, items)
@@ -114,14 +123,13 @@ def tdigest_add(call: Call) -> None:
     finally:
         if digest is not None:
             digest.expect(None)
-    call.reply.ok()
 
 
 def _filled(sketch: Sketch, count: cpu.Int) -> TDigest | None:
     """The digest, if any, whose buffer of earlier values that many more would fill."""
     if isinstance(sketch, WindowedTDigest):
         window: WindowedTDigest = sketch
-        return None if window.is_due() else _filled(window.head.sketch, count)
+        return None if window.place < 0 else _filled(window.written(), count)
     assert isinstance(sketch, TDigest)
     digest: TDigest = sketch
     return digest if digest.buffered and count >= digest.lacking() else None
@@ -187,12 +195,12 @@ def tdigest_merge(call: Call) -> None:
     _Merge(call).run()
 
 
-@command("TDIGEST.MIN", "Give the smallest value added, or nan.", Key())
+@command("TDIGEST.MIN", "Give the smallest value added, or nan.", Key(), windowed=True)
 def tdigest_min(call: Call) -> None:
     call.reply.double(_summary(call).minimum)
 
 
-@command("TDIGEST.MAX", "Give the largest value added, or nan.", Key())
+@command("TDIGEST.MAX", "Give the largest value added, or nan.", Key(), windowed=True)
 def tdigest_max(call: Call) -> None:
     call.reply.double(_summary(call).maximum)
 
@@ -202,6 +210,7 @@ def tdigest_max(call: Call) -> None:
     "Estimate the value below which each share of the values falls.",
     Key(),
     Arg("quantile", "double", many=True),
+    windowed=True,
 )
 def tdigest_quantile(call: Call) -> None:
     """0 and 1 give the exact minimum and maximum. An empty digest gives nan."""
@@ -214,7 +223,9 @@ def tdigest_quantile(call: Call) -> None:
         call.reply.double(summary.quantile(shares.reals[at]))
 
 
-@command("TDIGEST.CDF", "Estimate the share of the values below each one.", Key(), _VALUES)
+@command(
+    "TDIGEST.CDF", "Estimate the share of the values below each one.", Key(), _VALUES, windowed=True
+)
 def tdigest_cdf(call: Call) -> None:
     """Equal values count half. An empty digest gives nan."""
     summary = _summary(call)
@@ -230,13 +241,17 @@ def _reply_ranks(call: Call, reverse: bool) -> None:
     call.reply.value([summary.rank(values.reals[at], reverse) for at in range(values.count)])
 
 
-@command("TDIGEST.RANK", "Estimate how many values are below each one.", Key(), _VALUES)
+@command(
+    "TDIGEST.RANK", "Estimate how many values are below each one.", Key(), _VALUES, windowed=True
+)
 def tdigest_rank(call: Call) -> None:
     """Equal values count half. Below the minimum the rank is -1, and in an empty digest -2."""
     _reply_ranks(call, reverse=False)
 
 
-@command("TDIGEST.REVRANK", "Estimate how many values are above each one.", Key(), _VALUES)
+@command(
+    "TDIGEST.REVRANK", "Estimate how many values are above each one.", Key(), _VALUES, windowed=True
+)
 def tdigest_revrank(call: Call) -> None:
     """Equal values count half. Above the maximum the rank is -1, and in an empty digest -2."""
     _reply_ranks(call, reverse=True)
@@ -255,6 +270,7 @@ def _reply_values_by_rank(call: Call, reverse: bool) -> None:
     "Estimate the value at each rank, 0 being the smallest.",
     Key(),
     Arg("rank", "integer", many=True),
+    windowed=True,
 )
 def tdigest_byrank(call: Call) -> None:
     """A rank past the last gives inf, and an empty digest nan."""
@@ -266,6 +282,7 @@ def tdigest_byrank(call: Call) -> None:
     "Estimate the value at each rank, 0 being the largest.",
     Key(),
     Arg("reverse_rank", "integer", many=True),
+    windowed=True,
 )
 def tdigest_byrevrank(call: Call) -> None:
     """A rank past the last gives -inf, and an empty digest nan."""
@@ -278,6 +295,7 @@ def tdigest_byrevrank(call: Call) -> None:
     Key(),
     Arg("low_cut_quantile", "double"),
     Arg("high_cut_quantile", "double"),
+    windowed=True,
 )
 def tdigest_trimmed_mean(call: Call) -> None:
     summary = _summary(call)
@@ -294,7 +312,12 @@ def tdigest_trimmed_mean(call: Call) -> None:
     call.reply.double(summary.trimmed_mean(low, high))
 
 
-@command("TDIGEST.INFO", "Give a t-digest's compression, size and number of values.", Key())
+@command(
+    "TDIGEST.INFO",
+    "Give a t-digest's compression, size and number of values.",
+    Key(),
+    windowed=True,
+)
 def tdigest_info(call: Call) -> None:
     """A read merges nothing for good, so the unmerged figures fall only when the buffer fills."""
     info = cast(dict[str, int], _existing(call).info())

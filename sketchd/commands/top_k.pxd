@@ -18,7 +18,7 @@ cdef str _MISSING, _BAD_INCREMENT
 cdef Sketch _existing(Call call)
 cdef int _read_increments(Items items, cpu.Int headroom) except -1
 cdef bint _grow_aside(Call call, Sketch sketch, Items items) except -1
-cdef int _add(Call call, Sketch sketch, Items items) except -1
+cdef int _add(Call call, cpu.Int has_amounts) except -1
 cpdef int _write_leaders(TopK sketch, bint with_counts, Reply reply) except -1
 cpdef int _write_top(WindowedTopK window, bint with_counts, Reply reply) except -1
 cdef int _write_item(bytes item, Reply reply) except -1

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from sketchd import cpu
-from sketchd.commands.framework import batches, parse, replies, windows
+from sketchd.commands.framework import batches, costly, parse, replies, templates, windows
 from sketchd.commands.framework.arguments import Arg, Block, Flag, Key, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
@@ -130,9 +130,9 @@ def _grow_aside(call: Call, sketch: Sketch, items: Items) -> bool:
     current = sketch
     if isinstance(sketch, WindowedTopK):
         window: WindowedTopK = sketch
-        if window.is_due():
+        if window.place < 0:
             return False
-        current = window.head.sketch
+        current = window.written()
     assert isinstance(current, TopK)
     plain: TopK = current
     tracked = plain.tracked
@@ -158,13 +158,24 @@ def _grown(tracked: Candidates, size: int, cells: int) -> tuple[Candidates, cpu.
     return tracked.copy(size), spare
 
 
-def _add(call: Call, sketch: Sketch, items: Items) -> None:
-    """Count the items' amounts, and reply with what each pushed out."""
+def _add(call: Call, has_amounts: cpu.Int) -> None:
+    """Count the items, and reply with what each pushed out."""
+    found = windows.find(call, TopK, WindowedTopK)
+    sketch: Sketch = templates.required(call, "topk", _MISSING) if found is None else found
+    if has_amounts:
+        _read_increments(call.items(3, 2), MAX_TOTAL - sketch.counted())
+    items = call.items(2, 1 + has_amounts)
+    if not has_amounts:
+        if items.count > MAX_TOTAL - sketch.counted():
+            raise CommandError(_OVERFLOW)
+        items.set_amounts(1)
     if items.end(items.count - 1) - items.start(0) > MAX_ITEM_BYTES:  # or else none is too long
         for at in range(items.count):
             if items.length(at) > MAX_ITEM_BYTES:
                 raise CommandError(f"TopK: an item has at most {MAX_ITEM_BYTES} bytes")
-    if _grow_aside(call, sketch, items):
+    if found is None:
+        costly.create(call, sketch, items)
+    elif _grow_aside(call, sketch, items):
         sketch.insert(items)
     else:
         batches.insert(call, sketch, items)
@@ -183,18 +194,14 @@ def _add(call: Call, sketch: Sketch, items: Items) -> None:
     Key(),
     Arg("item", many=True),
     write=True,
+    windowed=True,
 )
 def topk_add(call: Call) -> None:
     """An item has at most 1 MB. At the memory limit, only items already tracked are taken.
 
     A window replies nil for every item, here and to `TOPK.INCRBY`.
     """
-    sketch = _existing(call)
-    items = call.items()
-    if items.count > MAX_TOTAL - sketch.counted():
-        raise CommandError(_OVERFLOW)
-    items.set_amounts(1)
-    _add(call, sketch, items)
+    _add(call, False)
 
 
 @command(
@@ -203,17 +210,22 @@ def topk_add(call: Call) -> None:
     Key(),
     Block("items", Arg("item"), Arg("increment", "integer"), many=True),
     write=True,
+    windowed=True,
 )
 def topk_incrby(call: Call) -> None:
     """An increment is 0 or more, and costs the same at any size. The total is at most 2^63 − 1."""
     if call.word_count() & 1:
         raise wrong_arity("topk.incrby")
-    sketch = _existing(call)
-    _read_increments(call.items(3, 2), MAX_TOTAL - sketch.counted())
-    _add(call, sketch, call.items(2, 2))
+    _add(call, True)
 
 
-@command("TOPK.QUERY", "Say whether each item is in the top k.", Key(), Arg("item", many=True))
+@command(
+    "TOPK.QUERY",
+    "Say whether each item is in the top k.",
+    Key(),
+    Arg("item", many=True),
+    windowed=True,
+)
 def topk_query(call: Call) -> None:
     sketch = _existing(call)
     items = call.items()
@@ -232,7 +244,9 @@ def topk_query(call: Call) -> None:
         call.reply.boolean(row >= 0)
 
 
-@command("TOPK.COUNT", "Estimate the counts of items.", Key(), Arg("item", many=True))
+@command(
+    "TOPK.COUNT", "Estimate the counts of items.", Key(), Arg("item", many=True), windowed=True
+)
 def topk_count(call: Call) -> None:
     """A tracked item's count is never too low. An untracked item gives 0."""
     batches.reply_integers(call, windows.query(call, _existing(call), call.items()))
@@ -269,7 +283,9 @@ def _write_item(item: bytes, reply: Reply) -> None:
     reply.bulk(item)
 
 
-@command("TOPK.LIST", "List the top k items, largest first.", Key(), Flag("WITHCOUNT"))
+@command(
+    "TOPK.LIST", "List the top k items, largest first.", Key(), Flag("WITHCOUNT"), windowed=True
+)
 def topk_list(call: Call) -> None:
     """Items with equal counts are in byte order."""
     if call.word_count() > 3:
@@ -330,7 +346,13 @@ def _write(call: Call, sketch: Sketch, effort: int, write: Any, asked: object) -
         write(sketch, asked, call.reply)
 
 
-@command("TOPK.BOUNDS", "Give a low and a high count for each item.", Key(), Arg("item", many=True))
+@command(
+    "TOPK.BOUNDS",
+    "Give a low and a high count for each item.",
+    Key(),
+    Arg("item", many=True),
+    windowed=True,
+)
 def topk_bounds(call: Call) -> None:
     """The true count is always between them, whether or not the item is tracked."""
     sketch = _existing(call)
@@ -343,6 +365,7 @@ def topk_bounds(call: Call) -> None:
     "List every item that may make up a share of the total, with its low and high count.",
     Key(),
     Arg("share", "double"),
+    windowed=True,
 )
 def topk_hot(call: Call) -> None:
     """The largest come first, there may be more than k, and none is missed. If an untracked item
@@ -382,7 +405,7 @@ def topk_merge(call: Call) -> None:
     _Merge(call).run()
 
 
-@command("TOPK.INFO", "Give a sketch's k, width, depth and decay.", Key())
+@command("TOPK.INFO", "Give a sketch's k, width, depth and decay.", Key(), windowed=True)
 def topk_info(call: Call) -> None:
     info = _existing(call).info()
     call.reply.fields({name: info[name] for name in ("k", "width", "depth", "decay")})

@@ -31,6 +31,7 @@ cdef class Session(Call):
     cdef readonly Command command
     cdef Entry target
     cdef Sketch _built
+    cdef object _template
     cdef Py_ssize_t foreseen
     cdef readonly bint writing, began, dirty
     cdef public bint logged, wrote, queue_broken

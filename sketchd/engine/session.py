@@ -11,6 +11,7 @@ from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.cursors import Cursors
 from sketchd.commands.framework.declare import OUTWAITS, Command
 from sketchd.commands.framework.errors import CommandError
+from sketchd.commands.framework.templates import Template, first_match
 from sketchd.engine import aside, keyspace
 from sketchd.engine.deadlines import Entry
 from sketchd.engine.jobs import Job, Waiting, Wake
@@ -21,6 +22,7 @@ from sketchd.engine.walk import Walk
 from sketchd.engine.watches import Watch
 from sketchd.protocol.buffer import Buffer
 from sketchd.protocol.framer import Framer
+from sketchd.protocol.reply import Reply
 from sketchd.protocol.request import Request
 from sketchd.sketches.core import codec
 from sketchd.sketches.core.contract import Plan, Sketch
@@ -41,7 +43,7 @@ class Permit:
 
 class Session(Call):
     def __init__(self, engine: Engine, client: object = None) -> None:
-        Call.__init__(self, engine.items)
+        Call.__init__(self, engine.items, Reply())
         self.engine = engine
         self.client = client  # the server's own object, for the server's own commands
         self.permit: Permit | None = None
@@ -62,6 +64,7 @@ class Session(Call):
         self.wake: Wake | None = None  # without it, a request runs straight through
         self.job: Job | None = None  # of the request that waits, or is being run again
         self._built: Sketch | None = None
+        self._template: Template | None = None  # which that was built by
 
         self.queue: list[Command] | None = None
         self.queued_requests = Buffer()
@@ -179,13 +182,26 @@ class Session(Call):
         sketch.set_time(self.now)
         return sketch
 
+    def from_template(self, family: str | None) -> Sketch | None:
+        if self._template is not None:
+            return self._built
+        if self.replaying or not self.engine.templates:
+            return None
+        self._template = first_match(self.engine.templates, self.word(1), family)
+        if self._template is None:
+            return None
+        self.reserve(self._template.plan.full_memory)
+        return self.build(self._template.plan)
+
     def create(self, sketch: Sketch) -> None:
         key = self.word(1)
         encoded = codec.encode(sketch, blank=True)
         self.store(key, sketch)
+        self.log_first(b"SKETCH.CREATE", key, encoded)
+        if self._template is not None and self._template.seconds:
+            self.set_deadline(key, self.now + 1000 * self._template.seconds)
+            self.log_first(b"PEXPIREAT", key, b"%d" % self.deadline(key))
         self.dirty = False
-        if not self.replaying:
-            self.engine.journal.append(self.now, self.db, (b"SKETCH.CREATE", key, encoded))
 
     def store(self, key: bytes, value: Sketch, keep_deadline: bool = False) -> None:
         self._entry(key)
@@ -259,6 +275,10 @@ class Session(Call):
         random: bytes = self.engine.random_bytes(count)
         return random
 
+    def check_permission(self, command: Command, request: Request) -> None:
+        if self.permit is not None:
+            self.permit.check(command, request)
+
     def cursors(self) -> Cursors:
         return self.engine.cursors
 
@@ -300,7 +320,7 @@ class Session(Call):
         """Account for what the handler changed, and journal the request if it changed anything."""
         self.writing = False
         target = self.target
-        self.target = self._built = None
+        self.target = self._built = self._template = None
         if target is not None and target.value.changed:
             self._changing(target.key)
             target.value.changed = False

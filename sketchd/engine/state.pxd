@@ -23,7 +23,7 @@ cdef class Engine:
     cdef public int databases
     cdef public int64_t max_memory, max_queued_bytes, primary_epoch
     cdef public bint auto_create, loading, awaits_time
-    cdef readonly tuple write_refusal
+    cdef readonly tuple write_refusal, templates
     cdef dict _write_refusals
     cdef public int64_t keyspace_hits, keyspace_misses, expired_keys
 

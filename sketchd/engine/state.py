@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from sketchd.commands.framework.cursors import Cursors
+from sketchd.commands.framework.templates import Template
 from sketchd.engine.deadlines import Entry
 from sketchd.engine.jobs import Jobs
 from sketchd.engine.journal import Journal
@@ -33,6 +34,7 @@ class Engine:
         self.max_memory = UNLIMITED
         self.max_queued_bytes = UNLIMITED  # of one transaction
         self.auto_create = True
+        self.templates: tuple[Template, ...] = ()
         self.loading = False
         self.write_refusal: tuple[Cause, str] | None = None
         self._write_refusals = dict.fromkeys(Cause, "")
@@ -61,6 +63,11 @@ class Engine:
         self.write_refusal = standing[0] if standing else None
         if error:
             self.jobs.restart([job for job in self.jobs.live if job.is_refusable])
+
+    def use_templates(self, templates: tuple[Template, ...]) -> None:
+        if templates != self.templates:
+            self.templates = templates
+            self.jobs.restart([job for job in self.jobs.live if job.built is not None])
 
     def replace_keyspace(self, keyspace: Keyspace) -> None:
         self.cursors.flushed(None)

@@ -9,7 +9,7 @@ from sketchd.sketches.bloom.redis_layout import RedisBloom
 from sketchd.sketches.bloom.window import WindowedBloom
 from sketchd.sketches.core import codec
 from sketchd.sketches.core.items import Items
-from sketchd.sketches.core.window import Span
+from sketchd.sketches.core.slices import Span
 from sketchd.sketches.count_min import CountMin
 from sketchd.sketches.count_min.redis_layout import RedisCountMin
 from sketchd.sketches.count_min.window import WindowedCountMin

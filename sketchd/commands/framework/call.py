@@ -5,7 +5,7 @@ at the first key, which is the only one that a command may change in place.
 """
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sketchd.commands.framework.cursors import Cursors
 from sketchd.commands.framework.errors import WRONG_TYPE, CommandError
@@ -22,9 +22,9 @@ _NO_REQUEST = Request()
 
 
 class Call:
-    def __init__(self, items: Items) -> None:
+    def __init__(self, items: Items, reply: Reply) -> None:
         self.request = _NO_REQUEST
-        self.reply = Reply()
+        self.reply = reply
         self.now = 0  # Unix time in milliseconds
         self.db = 0
         self.replaying = False  # the request comes from the log or from a primary
@@ -108,6 +108,13 @@ class Call:
         """A new sketch for the first key, not yet stored, if there is memory for both."""
         raise NotImplementedError
 
+    def from_template(self, family: str | None) -> Sketch | None:
+        """As `build`, by the first template for the missing first key, of that group or of any.
+
+        `create` then gives it the template's TTL. Asked again, it gives the same sketch.
+        """
+        raise NotImplementedError
+
     def create(self, sketch: Sketch) -> None:
         """Store an empty sketch at the first key, and log its resolved dimensions.
 
@@ -167,6 +174,10 @@ class Call:
 
     def random_bytes(self, count: int) -> bytes:
         """From the source that the engine was given. A write must log them with `log_as`."""
+        raise NotImplementedError
+
+    def check_permission(self, command: Any, request: Request) -> None:
+        """Refuse a command that is nested in this one, unless the client may run it."""
         raise NotImplementedError
 
     def cursors(self) -> Cursors:

@@ -10,7 +10,8 @@ cdef class Command:
     cdef readonly dict subcommands
     cdef readonly Py_ssize_t number, arity, first_key, last_key, numkeys_at
     cdef readonly bint write, admin, dangerous, no_auth, while_loading, no_multi, unqueued, internal
-    cdef readonly bint every_key
+    cdef readonly bint every_key, windowed
 
+    cpdef int check_arity(self, Py_ssize_t count) except -1
     @cython.locals(index=Py_ssize_t)
     cpdef Py_ssize_t next_key(self, Request request, Py_ssize_t after) except -1

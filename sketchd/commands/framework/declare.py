@@ -8,6 +8,7 @@ from typing import TypeAlias, TypedDict, Unpack
 
 from sketchd.commands.framework.arguments import Arg
 from sketchd.commands.framework.call import Call
+from sketchd.commands.framework.errors import CommandError, wrong_arity
 from sketchd.protocol.request import Request
 from sketchd.sketches.core.contract import Plan
 from sketchd.trust.causes import Cause
@@ -27,6 +28,7 @@ class Traits(TypedDict, total=False):
     unqueued: bool  # runs at once inside MULTI
     internal: bool  # exists only in the log
     every_key: bool  # may change keys that it does not name, and so waits for all long jobs
+    windowed: bool  # an add or a read that the WINDOW commands can run on a part of a window
     arity: int  # where Redis's differs from what the arguments imply
     plan: Callable[[list[bytes]], Plan]  # a creating command's words after the key, for SKETCH.PLAN
     refused: Callable[[Call, Cause], None]  # told why, when memory or the log stops the command
@@ -63,6 +65,7 @@ class Command:
         self.unqueued = traits.get("unqueued", False)
         self.internal = traits.get("internal", False)
         self.every_key = traits.get("every_key", False)
+        self.windowed = traits.get("windowed", False)
         self.plan = traits.get("plan")
         self.refused = traits.get("refused")
 
@@ -96,6 +99,10 @@ class Command:
             if index < request.count and count.isdigit() and len(count) < 20:
                 return index if index - self.numkeys_at <= int(count) else 0
         return 0
+
+    def check_arity(self, count: int) -> None:
+        if count < -self.arity or 0 < self.arity != count:
+            raise wrong_arity(self.name)
 
     def categories(self) -> list[str]:
         """Its ACL categories, without the @."""
@@ -165,6 +172,16 @@ def _enter(table: dict[bytes, Command], name: str, command: Command) -> None:
         raise ValueError(f"{command.title()} is declared twice")
     table[name.encode()] = table[name.lower().encode()] = command
     ALL.append(command)
+
+
+def plan_of(words: list[bytes], asker: str) -> tuple[Command, Plan]:
+    """From a creating command without its key."""
+    creator = TABLE.get(words[0][:32].upper())
+    if creator is None or creator.plan is None:
+        names = ", ".join(sorted(each.title() for each in ALL if each.plan))
+        raise CommandError(f"ERR {asker} takes one of {names}")
+    creator.check_arity(len(words) + 1)
+    return creator, creator.plan(words[1:])
 
 
 def load_package(name: str) -> None:

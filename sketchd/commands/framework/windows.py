@@ -12,7 +12,8 @@ from sketchd.commands.framework.errors import WRONG_TYPE, CommandError
 from sketchd.sketches.core import tables
 from sketchd.sketches.core.contract import Plan, Sketch, SketchError
 from sketchd.sketches.core.items import Items
-from sketchd.sketches.core.window import DEFAULT_SLICES, Span, Window
+from sketchd.sketches.core.slices import DEFAULT_SLICES, Span
+from sketchd.sketches.core.window import Window
 
 S = TypeVar("S", bound=Sketch)
 W = TypeVar("W", bound=Window)
@@ -21,8 +22,9 @@ T = TypeVar("T")
 _FEW_PROBES = 32  # for each item; a request may take that time, as it does for its own items
 
 OPTIONS = ("WINDOW", "SLICES")
-PARTS = (Option("WINDOW", "seconds", optional=False), Option("SLICES", "n"))
-ARGUMENT: Arg = Block("window", *PARTS, optional=True)
+ARGUMENT: Arg = Block(
+    "window", Option("WINDOW", "seconds", optional=False), Option("SLICES", "n"), optional=True
+)
 
 
 def find(call: Call, plain: type[S], windowed: type[W], index: int = 1) -> S | W | None:
@@ -122,8 +124,6 @@ def span(options: dict[str, bytes], prefix: str) -> Span | None:
 
 def create(call: Call, plan: Plan) -> None:
     """A sketch that takes its memory as it fills is refused unless all of that is free now."""
-    full_memory = plan.info.get("full_memory", 0)
-    assert isinstance(full_memory, int)
-    call.reserve(full_memory)
+    call.reserve(plan.full_memory)
     call.create(call.build(plan))
     call.reply.ok()

@@ -2,10 +2,10 @@
 
 from sketchd.commands.framework.arguments import Arg, Key
 from sketchd.commands.framework.call import Call
-from sketchd.commands.framework.declare import ALL, TABLE, Family
+from sketchd.commands.framework.declare import Family, plan_of
 from sketchd.commands.framework.errors import WRONG_TYPE, CommandError, wrong_arity
 from sketchd.sketches.core import codec
-from sketchd.sketches.core.contract import Sketch
+from sketchd.sketches.core.contract import Plan, Sketch
 from sketchd.sketches.text import Text
 
 command = Family("sketch")
@@ -18,7 +18,12 @@ def _sketch(call: Call) -> Sketch:
     return sketch
 
 
-@command("SKETCH.INFO", "Give a sketch's dimensions, memory, and target and current error.", Key())
+@command(
+    "SKETCH.INFO",
+    "Give a sketch's dimensions, memory, and target and current error.",
+    Key(),
+    windowed=True,
+)
 def sketch_info(call: Call) -> None:
     call.reply.value(_sketch(call).info())
 
@@ -31,14 +36,37 @@ def sketch_info(call: Call) -> None:
 )
 def sketch_plan(call: Call) -> None:
     """The key is left out: `SKETCH.PLAN BF.RESERVE 0.01 10000000 NONSCALING`."""
-    creator = TABLE.get(call.args[1].upper())
-    if creator is None or creator.plan is None:
-        names = ", ".join(sorted(each.title() for each in ALL if each.plan))
-        raise CommandError(f"ERR SKETCH.PLAN takes one of {names}")
-    # SKETCH.PLAN stands where the key would, so the two requests are equally long.
-    if len(call.args) < abs(creator.arity) or 0 < creator.arity < len(call.args):
-        raise wrong_arity(creator.name)
-    call.reply.value(creator.plan(call.args[2:]).info)
+    call.reply.value(plan_of(call.args[1:], "SKETCH.PLAN")[1].info)
+
+
+@command(
+    "SKETCH.ENSURE",
+    "Create a missing key by its template, or else like another key, and say whether it did.",
+    Key(),
+    Key("model", optional=True),
+    write=True,
+)
+def sketch_ensure(call: Call) -> None:
+    """If `model` exists, only a template of its family counts, and with none the key becomes an
+    empty sketch with the model's parameters and no TTL. With neither, the error is `NOTEMPLATE`.
+    """
+    if call.word_count() > 3:
+        raise wrong_arity("sketch.ensure")
+    if call.value_at(1) is not None:
+        call.reply.integer(0)
+        return
+    model = call.value_at(2) if call.word_count() == 3 else None
+    if model is not None and not model.family():
+        raise CommandError("WRONGTYPE A string, a guard or a half-loaded filter is no model")
+    sketch = call.from_template(None if model is None else model.family())
+    if sketch is None:
+        if model is None:
+            raise CommandError("NOTEMPLATE no template matches the key, and it has no model")
+        sketch = model.blank()
+        plan = Plan(sketch.info(), model.blank)
+        call.reserve(max(plan.full_memory, plan.memory + call.key_cost(call.word(1))))
+    call.create(sketch)
+    call.reply.integer(1)
 
 
 @command("SKETCH.RESET", "Empty a sketch, keeping its parameters and TTL.", Key(), write=True)

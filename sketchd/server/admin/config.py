@@ -13,7 +13,7 @@ from sketchd.commands.framework.glob import compile_glob
 from sketchd.protocol.text import printable
 from sketchd.server.admin.context import parts_of
 from sketchd.server.config import resources
-from sketchd.server.config.read import read_value
+from sketchd.server.config.read import words_of
 from sketchd.server.config.settings import (
     ALIASES,
     TABLE,
@@ -54,7 +54,8 @@ def config_get(call: Call) -> None:
     Block("data", Arg("setting"), Arg("value"), many=True),
 )
 def config_set(call: Call) -> None:
-    """Paths, ports and users are fixed at the start."""
+    """Paths, ports and users are fixed at the start. `template` takes one line, which replaces any
+    with the same glob; a glob alone removes them."""
     if len(call.args) % 2:
         raise CommandError(SYNTAX)
     parts = parts_of(call)
@@ -104,8 +105,7 @@ def config_resetstat(call: Call) -> None:
 def _shown(setting: Setting, settings: Settings) -> str:
     if setting.name == "dir":
         return os.path.abspath(settings.dir)
-    lines = setting.kind.lines(getattr(settings, setting.attribute))
-    return " ".join(word for line in lines for word in line)
+    return setting.kind.shown(getattr(settings, setting.attribute))
 
 
 def _new_value(setting: Setting, raw: bytes, settings: Settings) -> Any:
@@ -113,9 +113,8 @@ def _new_value(setting: Setting, raw: bytes, settings: Settings) -> Any:
         raise ValueError("can't set immutable config")
     if len(raw) > MAX_VALUE_BYTES:
         raise ValueError(f"is longer than {MAX_VALUE_BYTES} bytes")
-    value = read_value(setting, [os.fsdecode(raw)])
+    words = words_of(setting, [os.fsdecode(raw)])
+    value = setting.kind.change(getattr(settings, setting.attribute), words)
     if setting.name == "maxclients" and (room := resources.make_room_for_clients(value)) < value:
         raise ValueError(f"the limit on open files leaves room for {room} clients")
-    if setting.name == "client-output-buffer-limit":  # the classes not named stay as they are
-        return settings.client_output_buffer_limit | value
     return value

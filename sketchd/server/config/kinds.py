@@ -7,6 +7,7 @@ from typing import Generic, TypeAlias, TypeVar
 
 from sketchd.commands.framework.errors import CommandError
 from sketchd.commands.framework.glob import compile_glob
+from sketchd.protocol.inline import quote_word
 
 T = TypeVar("T")
 
@@ -28,6 +29,18 @@ class Kind(Generic[T]):
 
     def read_word(self, word: str) -> T:
         raise NotImplementedError
+
+    def split(self, text: str) -> list[str]:
+        """Several words that came as one, from a quoted flag or CONFIG SET."""
+        return text.split()
+
+    def change(self, present: T, words: list[str]) -> T:
+        """What CONFIG SET makes of the value."""
+        return self.read(words)
+
+    def shown(self, value: T) -> str:
+        """For CONFIG GET."""
+        return " ".join(word for line in self.lines(value) for word in line)
 
     def combine(self, earlier: T, later: T) -> T:
         """What a second line for the setting, in the same source, makes of the first."""
@@ -134,18 +147,21 @@ class Globs(Words):
         return [list(value) or [""]]
 
 
-class Lines(Kind[tuple[tuple[str, ...], ...]]):
+class Repeated(Kind[tuple[T, ...]]):
     """A setting that is given once for each thing that it defines."""
 
     several_words = True
 
+    def combine(self, earlier: tuple[T, ...], later: tuple[T, ...]) -> tuple[T, ...]:
+        return earlier + later
+
+    def shown(self, value: tuple[T, ...]) -> str:
+        return "\n".join(map(as_line, self.lines(value)))
+
+
+class Lines(Repeated[tuple[str, ...]]):
     def read(self, words: list[str]) -> tuple[tuple[str, ...], ...]:
         return (Words().read(words),)
-
-    def combine(
-        self, earlier: tuple[tuple[str, ...], ...], later: tuple[tuple[str, ...], ...]
-    ) -> tuple[tuple[str, ...], ...]:
-        return earlier + later
 
     def lines(self, value: tuple[tuple[str, ...], ...]) -> list[list[str]]:
         return [list(line) for line in value]
@@ -213,5 +229,18 @@ class OutputLimits(Kind[BufferLimits]):
     def combine(self, earlier: BufferLimits, later: BufferLimits) -> BufferLimits:
         return earlier | later
 
+    def change(self, present: BufferLimits, words: list[str]) -> BufferLimits:
+        return present | self.read(words)
+
     def lines(self, value: BufferLimits) -> list[list[str]]:
         return [[kind, *map(str, limit)] for kind, limit in value.items()]
+
+
+def as_line(words: list[str]) -> str:
+    """As a conf file has them."""
+    return " ".join(
+        word
+        if re.fullmatch(r"[\w*+./:@~&|%>#-]+", word, re.ASCII)
+        else quote_word(os.fsencode(word))
+        for word in words
+    )

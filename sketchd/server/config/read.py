@@ -5,11 +5,11 @@ import difflib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sketchd.protocol.inline import UnbalancedQuotes, split_words
 from sketchd.protocol.text import printable
-from sketchd.server.config.kinds import OutputLimits
+from sketchd.server.config.kinds import OutputLimits, Repeated
 from sketchd.server.config.settings import TABLE, Setting, Settings, StartError, find_setting
 
 MAX_CONF_BYTES = 16 << 20
@@ -41,11 +41,11 @@ def read_settings(
     return settings, path
 
 
-def read_value(setting: Setting, words: list[str]) -> Any:
-    """Raises ValueError. Several words may come as one, from a quoted flag or CONFIG SET."""
+def words_of(setting: Setting, words: list[str]) -> list[str]:
+    """Raises ValueError. Several words may come as one."""
     if setting.kind.several_words and len(words) == 1:
-        words = words[0].split() or words
-    return setting.kind.read(words)
+        return setting.kind.split(words[0]) or words
+    return words
 
 
 def apply(settings: Settings, directives: Iterable[Directive]) -> None:
@@ -57,11 +57,11 @@ def apply(settings: Settings, directives: Iterable[Directive]) -> None:
             hint = f"; did you mean '{close[0]}'?" if close else ""
             raise StartError(f"{place}unknown setting '{printable(os.fsencode(name))}'{hint}")
         try:
-            value = read_value(setting, words)
+            value = setting.kind.read(words_of(setting, words))
+            if setting.name in seen or isinstance(setting.kind, OutputLimits):
+                value = setting.kind.combine(getattr(settings, setting.attribute), value)
         except ValueError as error:
             raise StartError(f"{place}{setting.name} {error}") from None
-        if setting.name in seen or isinstance(setting.kind, OutputLimits):
-            value = setting.kind.combine(getattr(settings, setting.attribute), value)
         seen.add(setting.name)
         setattr(settings, setting.attribute, value)
 
@@ -105,11 +105,13 @@ def _environment_directives(environment: Mapping[str, str]) -> Iterator[Directiv
             continue
         name = variable.removeprefix(_PREFIX).lower().replace("_", "-")
         # Other programs' variables share the prefix, but a misspelt setting must not be ignored.
-        if not (find_setting(name) or difflib.get_close_matches(name[:64], TABLE, 1, 0.9)):
+        setting = find_setting(name)
+        if not (setting or difflib.get_close_matches(name[:64], TABLE, 1, 0.9)):
             continue
         if name.endswith("port") and value.startswith("tcp://"):
             continue  # Kubernetes sets SKETCHD_PORT so, for a service named sketchd
-        for line in value.strip().splitlines() if name == "user" else [value]:
+        is_repeated = setting is not None and isinstance(setting.kind, Repeated)
+        for line in value.strip().splitlines() if is_repeated else [value]:
             yield Directive(f"{printable(os.fsencode(variable))}: ", name, [line])
 
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 from sketchd.engine.keyspace import MAX_DATABASES
 from sketchd.server.config import kinds
+from sketchd.server.config.templates import TemplateLines, Templates
 from sketchd.trust.leases import LONGEST_LEASE_MS
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ def setting(
     kind: kinds.Kind[T], default: str, about: str, live: bool = True, secret: bool = False
 ) -> T:
     def initial() -> T:
-        if isinstance(kind, kinds.Lines):
+        if isinstance(kind, kinds.Repeated):
             return cast(T, ())
         return kind.read(default.split() if kind.several_words else [default])
 
@@ -127,7 +128,14 @@ class Settings:
         kinds.YesNo(),
         "yes",
         "Whether an add to a missing Bloom or cuckoo filter makes a small default one. "
-        "With `no` it is an error.",
+        "With `no` it is an error. A template comes first.",
+    )
+    template: Templates = setting(
+        TemplateLines(),
+        "",
+        "How an add creates a missing key, one to a line: a glob, a creating command without its "
+        "key, and an optional TTL in seconds: "
+        '`template "visitors:*" PFRESERVE WINDOW 900 TTL 86400`.',
     )
 
     dir: str = setting(

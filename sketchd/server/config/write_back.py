@@ -1,11 +1,10 @@
 """Writes the running settings back to the conf file."""
 
 import os
-import re
 import tempfile
 from pathlib import Path
 
-from sketchd.protocol.inline import quote_word
+from sketchd.server.config.kinds import as_line
 from sketchd.server.config.read import apply, line_directives, read_lines
 from sketchd.server.config.settings import TABLE, Setting, Settings, find_setting
 
@@ -39,14 +38,9 @@ def rewrite_conf(path: Path, settings: Settings) -> None:
 
 def _lines(setting: Setting, settings: Settings) -> list[bytes]:
     return [
-        " ".join(map(_quoted, [setting.name, *words])).encode()
+        as_line([setting.name, *words]).encode()
         for words in setting.kind.lines(getattr(settings, setting.attribute))
     ]
-
-
-def _quoted(word: str) -> str:
-    is_plain = re.fullmatch(r"[\w*+./:@~&|%>#-]+", word, re.ASCII)
-    return word if is_plain else quote_word(os.fsencode(word))
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -25,6 +25,8 @@ _PREFETCHED_LAYERS, _NEWEST_PROBES, _OLDER_PROBES = 4, 10, 2  # a core has about
 class Chain(Filter):
     """An expansion of 0 means that it does not scale."""
 
+    FAMILY = "bf"
+
     def __init__(self, error: float, expansion: int, newest: Layer) -> None:
         self.changed = self.warm = False
         self.doubles = False  # see `Bloom.outgrows`

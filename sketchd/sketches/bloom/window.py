@@ -2,7 +2,7 @@
 
 It never denies an item that was added within the window. Each of the n + 1 slices is a whole filter
 for the full capacity at error/(n + 1), so the chance that any admits another item is below the
-error asked for. An add always goes to the current slice, which renews the item.
+error asked for. An add goes to its own slice whatever the others hold, which renews the item.
 
 Layout "windowed-bloom" 1: real error, then a ring of "bloom".
 """
@@ -15,8 +15,9 @@ from sketchd.sketches.bloom.structure import Bloom
 from sketchd.sketches.core import codec, hashing
 from sketchd.sketches.core.contract import Info, Plan, Sketch
 from sketchd.sketches.core.items import Items
+from sketchd.sketches.core.slices import Span
 from sketchd.sketches.core.spending import spend
-from sketchd.sketches.core.window import Span, Window
+from sketchd.sketches.core.window import Window
 
 
 class WindowedBloom(Window):
@@ -38,46 +39,60 @@ class WindowedBloom(Window):
         # An item's first probe is the same in every slice that has not scaled.
         self._bits: int = self.head.sketch.layers()[0].bits
 
+    def insert(self, items: Items) -> None:
+        self._outdated = 0  # the items added that a later slice has already
+        Window.insert(self, items)
+        if self._outdated:
+            written = self.live[self.place]
+            written.renewed = min(written.renewed + self._outdated, 2**62)
+
     def write(self, sketch: Sketch, items: Items) -> None:
         hashes = items.hashes()
-        if self.is_due():
+        if self.place < 0:
             sketch.doubles = self.head.sketch.doubles  # type: ignore[attr-defined]
         sketch.insert(items)
-        older = 0 if self.is_due() else 1
         for at in range(items.count):
             if self.recalled is None:
                 self.prefetch_ahead(hashes, at, items.count)
             if items.answers[at] != ADDED:
                 continue
             if self.recalled is None:
-                place = self._newest_with(hashes[2 * at], hashes[2 * at + 1], older)
+                place = self._newest_with(hashes[2 * at], hashes[2 * at + 1], self.place)
             else:
                 place = self.recalled.answers[at]
             if place >= 0:
                 last_seen = self.live[place]
-                last_seen.renewed += last_seen.renewed < 2**62
+                if last_seen.number < self.aimed:
+                    last_seen.renewed += last_seen.renewed < 2**62
+                else:
+                    self._outdated += 1
                 items.answers[at] = PRESENT
 
+    def merging_effort(self) -> int:
+        return 8 * len(self.live)
+
     def recall(self, items: Items) -> None:
-        self._find(items, 0 if self.is_due() else 1)
+        self._find(items, self.place)
 
     def query(self, items: Items) -> None:
-        self._find(items, 0)
+        self._find(items, -1)
         for at in range(items.count):
             items.answers[at] = items.answers[at] >= 0
 
-    def _find(self, items: Items, start: int) -> None:
+    def _find(self, items: Items, besides: int) -> None:
         hashes = items.hashes()
         for at in range(items.count):
             spend(100 * len(self.live))
             self.prefetch_ahead(hashes, at, items.count)
-            items.answers[at] = self._newest_with(hashes[2 * at], hashes[2 * at + 1], start)
+            items.answers[at] = self._newest_with(hashes[2 * at], hashes[2 * at + 1], besides)
 
-    def _newest_with(self, first: int, second: int, start: int) -> int:
-        """The place of the first live slice from `start` on that has the item, or −1."""
+    def _newest_with(self, first: int, second: int, besides: int) -> int:
+        """The place of the first live slice that has the item, other than `besides`; or −1."""
         bit = hashing.probe(first, second, 0, self._bits)
         live = self.live
-        for at in range(start, len(live)):
+        for at in range(len(live)):
+            if at == besides:
+                continue
             each = live[at]
             bloom = each.sketch
             if bloom.newest.older is None and not bloom.newest.words[bit >> 6] >> (bit & 63) & 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from sketchd import cpu
 from sketchd.sketches.core.encoder import Encoder
@@ -31,11 +31,15 @@ class Sketch:
     was; with a set one the sketch must still be within its bounds, and dump what will load.
     """
 
+    FAMILY = ""  # the group of the commands that create it, if an add may do so
     REDIS_TYPE = ""  # the name that TYPE gives
 
     def __init__(self) -> None:
         self.changed = False
         self.warm = False  # its `written_tables` are known to take inserts with no page faults
+
+    def family(self) -> str:
+        return self.FAMILY
 
     def redis_type(self) -> str:
         return self.REDIS_TYPE
@@ -136,6 +140,11 @@ class Plan:
         memory = self.info["memory"]
         assert isinstance(memory, int)
         return memory
+
+    @property
+    def full_memory(self) -> int:
+        """Of a sketch that takes its memory as it fills; else 0."""
+        return cast(int, self.info.get("full_memory", 0))
 
 
 def check_size(size: float) -> None:

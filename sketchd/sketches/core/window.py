@@ -5,7 +5,8 @@ that saw a write has a plain sketch. The current part and the `slices` before it
 event counts for at least `seconds`, and for at most one part longer.
 
 Time only selects the live slices. The stored ring turns when a write changes a new slice, so it is
-the same after a replay. A time before the newest slice counts as that slice's own.
+the same after a replay. A time before the newest slice counts as that slice's own. A write may
+be aimed at any live slice.
 
 Layout: the family's header, if any, as reals; uint seconds, slices and the number held; then for
 each, oldest first: uint number and renewed, and its sketch.
@@ -13,43 +14,29 @@ each, oldest first: uint number and renewed, and its sketch.
 
 from collections.abc import Iterator
 from operator import attrgetter
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, Self, cast
 
 from sketchd import chores, cpu
 from sketchd.pacing import pace
 from sketchd.sketches.core import codec
-from sketchd.sketches.core.contract import Info, Plan, Sketch, SketchError, check_size
+from sketchd.sketches.core.contract import Info, Plan, Sketch, check_size
 from sketchd.sketches.core.items import Items
-from sketchd.sketches.core.limits import LARGE_TABLE, MAX_TOTAL
-
-DEFAULT_SLICES = 10
-MAX_SLICES = 3600
-MAX_SECONDS = 10 * 366 * 86400
+from sketchd.sketches.core.limits import LARGE_TABLE, MAX_TOTAL, SLICE_OBJECT
+from sketchd.sketches.core.slices import (
+    MAX_SECONDS,
+    MAX_SLICES,
+    Slice,
+    Span,
+    discard,
+    first_from,
+    freeing,
+    memory_of,
+    total_of,
+)
 
 _WINDOW_OBJECTS = 512  # the window, its lists and the span
-_SLICE_OBJECT = 80
 _SLICE_MICROSECONDS = 4
 _UNSETTLED = -1  # as `_end`, while `live` is worked out, so that an exception has that done again
-
-
-class Span(NamedTuple):
-    seconds: int
-    slices: int = DEFAULT_SLICES
-
-    def check(self) -> None:
-        if not 1 <= self.seconds <= MAX_SECONDS:
-            raise SketchError(f"WINDOW must be from 1 to {MAX_SECONDS} seconds")
-        if not 1 <= self.slices <= MAX_SLICES:
-            raise SketchError(f"SLICES must be from 1 to {MAX_SLICES}")
-
-
-class Slice:
-    """`renewed` is for filters: how many of the sketch's items a later slice has too."""
-
-    def __init__(self, number: int, sketch: Any, renewed: int = 0) -> None:
-        self.number = number
-        self.sketch = sketch
-        self.renewed = renewed
 
 
 class Cache:
@@ -86,15 +73,19 @@ class Window(Sketch):
         raise NotImplementedError
 
     def write(self, sketch: Sketch, items: Items) -> None:
-        """Insert into the current slice, which is not among the live ones yet if it is due."""
+        """Insert into the slice at `place`, and bring `cache.whole` up to date or drop it."""
         sketch.insert(items)
 
     def forget(self) -> None:
-        """Take note of the live slices, as one has come or gone. The `cache` is new."""
+        """Take note of the live slices, as one has come or gone, or an older one has changed."""
 
     def probes(self) -> int:
         """The reads at random that it takes to look an item up in one slice."""
         return 1
+
+    def merging_effort(self) -> int:
+        """The most microseconds that a read takes to sum up the slices, with nothing cached."""
+        return self.effort()
 
     def recall(self, items: Items) -> None:
         """For a `write` that asks the other slices too: answer with what it needs from them."""
@@ -107,7 +98,10 @@ class Window(Sketch):
         self.span = span
         cpu.untrack(span)
         self.header = header
-        self._number = held[-1].number  # of the current slice
+        self.number = held[-1].number  # of the current slice
+        self.aimed = self.number  # of the slice that writes go to
+        self.place = 0  # of that one in `live`, or −1 if it has yet to start
+        self._owns_slices = True
         self._start = self._end = 0  # the times for which that stays right
         self._coming: Sketch | None = None  # a blank for the next slice, made early to be warmed
         self.recalled: Items | None = None  # by `recall`, for the items being written
@@ -115,8 +109,8 @@ class Window(Sketch):
 
     def __del__(self) -> None:
         try:
-            if self._other_memory >= LARGE_TABLE:
-                chores.add(_freeing(self.held[:]))
+            if self._owns_slices and self._other_memory >= LARGE_TABLE:
+                chores.add(freeing(self.held[:]))
         except (AttributeError, MemoryError):  # then they are freed at once
             pass
 
@@ -125,13 +119,39 @@ class Window(Sketch):
 
         A job reads through one, as other readers move the window's own time between its steps.
         """
+        twin = self._reader(self.held, self.live, self.cache)
+        twin.total, twin._other_memory, twin.place = self.total, self._other_memory, self.place
+        return twin
+
+    def only(self, held: list[Slice]) -> Self:
+        """As `frozen`, but as if it had just these live slices, which come oldest first."""
+        twin = self._reader(held or [self.head], held[::-1], Cache())
+        twin.total = total_of(held)
+        twin._other_memory = first_memory(0) + memory_of(held[:-1])
+        return twin
+
+    def _reader(self, held: list[Slice], live: list[Slice], cache: Cache) -> Self:
         twin = self.__new__(type(self))
-        twin.span, twin.header, twin.total = self.span, self.header, self.total
-        twin.held, twin.live, twin.head = self.held, self.live, self.head
-        twin._number, twin.cache = self._number, self.cache
-        twin._other_memory = 0  # it owns no slices
+        twin.span, twin.header, twin.number = self.span, self.header, self.number
+        twin.held, twin.live, twin.head, twin.cache = held, live, held[-1], cache
+        twin._start, twin._owns_slices = self._start, False
         twin.forget()
         return twin
+
+    def since(self, time: int) -> Self:
+        """A reader of the live slices from the one of that time on."""
+        number = min(max(self.span.number_at(time), self.number - self.span.slices), self.number)
+        held = self.held[first_from(self.held, number) :]
+        return self.frozen() if len(held) == len(self.live) else self.only(held)
+
+    def course(self) -> Iterator[tuple[int, Self]]:
+        """Oldest first, the start of every live slice, written or not, and a reader of it."""
+        held = {each.number: each.sketch for each in self.live}
+        empty = self.only([])
+        for number in range(max(0, self.number - self.span.slices), self.number + 1):
+            pace()
+            reader = self.only([Slice(number, held[number])]) if number in held else empty
+            yield self.span.start_of(number), reader
 
     @classmethod
     def plan(cls, span: Span, part: Plan, header: tuple[float, ...] = ()) -> Plan:
@@ -146,29 +166,18 @@ class Window(Sketch):
         self.held = held
         cpu.untrack(held)
         self.head = held[-1]
-        self._other_memory = first_memory(0) + _memory_of(held[:-1])
+        self._other_memory = first_memory(0) + memory_of(held[:-1])
         self._select()
+        self.aim(self.aimed)
         self._end = end
 
     def _first_live(self) -> int:
         """Its place in `held`."""
-        oldest = self._number - self.span.slices
-        low, high = 0, len(self.held)
-        while low < high:
-            middle = (low + high) >> 1
-            each = self.held[middle]
-            if each.number < oldest:
-                low = middle + 1
-            else:
-                high = middle
-        return low
+        return first_from(self.held, self.number - self.span.slices)
 
     def _select(self) -> None:
         self.live = self.held[self._first_live() :][::-1]
-        total = 0
-        for each in self.live:
-            total += each.sketch.counted()
-        self.total = total
+        self.total = total_of(self.live)
         self.cache = Cache()
         self.forget()
         cpu.untrack(self.live)
@@ -178,29 +187,38 @@ class Window(Sketch):
             self._move_to(now)
 
     def _move_to(self, now: int) -> None:
-        seconds, slices = self.span
-        length = 1000 * seconds  # of a slice, in milliseconds times `slices`
-        number = now * slices // length
+        number = self.span.number_at(now)
         end, self._end = self._end, _UNSETTLED
-        self._number = max(number, self.head.number)
-        self.warm = False
+        self.number = max(number, self.head.number)
         if end == _UNSETTLED or len(self.held) - self._first_live() != len(self.live):
             self._select()
-        self._start = -(-number * length // slices)
-        self._end = -(-(number + 1) * length // slices)
+        self.aim(self.number)
+        self._start = self.span.start_of(number)
+        self._end = self.span.start_of(number + 1)
 
-    def is_due(self) -> bool:
-        """Whether a write would start a new slice."""
-        return self._number != self.head.number
+    def aim(self, number: int) -> None:
+        """Have writes go to that live slice. Whoever names an earlier one aims back at `number`."""
+        at = first_from(self.held, number)
+        is_held = at < len(self.held) and self.held[at].number == number
+        self.aimed = number
+        self.place = len(self.held) - 1 - at if is_held else -1
+        self.warm = False
+
+    def written(self) -> Any:
+        """The sketch that a write would go to, or None if it would start a slice."""
+        if self.place <= 0:
+            return None if self.place else self.head.sketch
+        each = self.live[self.place]
+        return each.sketch
 
     def _current(self) -> Any:
-        if not self.is_due():
-            return self.head.sketch
+        if self.place >= 0:
+            return self.written()
         return self.head.sketch.blank() if self._coming is None else self._coming
 
     def written_tables(self) -> list[cpu.Table]:
         current: Sketch = self._current()
-        if self.is_due() and current.memory() >= LARGE_TABLE:
+        if self.place < 0 and current.memory() >= LARGE_TABLE:
             self._coming = current
         return current.written_tables()
 
@@ -217,15 +235,23 @@ class Window(Sketch):
                 sketch.changed = False
                 self.changed = True
                 self.total += sketch.counted() - before
-                if self.is_due():
+                if self.place < 0:
                     self._turn(sketch)
+                elif self.place:
+                    self._revise()
 
     def _turn(self, sketch: Sketch) -> None:
         self._coming = None
-        first = self._first_live()
+        first, at = self._first_live(), first_from(self.held, self.aimed)
         gone = self.held[:first]
-        self._hold([*self.held[first:], Slice(self._number, sketch)])
-        _discard(gone)
+        self._hold([*self.held[first:at], Slice(self.aimed, sketch), *self.held[at:]])
+        discard(gone)
+
+    def _revise(self) -> None:
+        """After a write to a slice other than the head."""
+        self.cache.older = None
+        self._other_memory = first_memory(0) + memory_of(self.held[:-1])
+        self.forget()
 
     def insert_recalled(self, items: Items, recalled: Items) -> None:
         """`recalled` has the same items, which `recall` has answered since the last change."""
@@ -238,9 +264,9 @@ class Window(Sketch):
     def growth(self, items: Items, closely: bool) -> int:
         sketch = self._current()
         growth: int = sketch.growth(items, closely)
-        if self.is_due():
-            freed = _memory_of(self.held[: len(self.held) - len(self.live)])
-            growth += _SLICE_OBJECT + sketch.memory() - freed
+        if self.place < 0:
+            freed = memory_of(self.held[: len(self.held) - len(self.live)])
+            growth += SLICE_OBJECT + sketch.memory() - freed
         return growth
 
     def counted(self) -> int:
@@ -259,6 +285,9 @@ class Window(Sketch):
         """Plain sketches, at least one, of all that counts. They are only to be read."""
         return self.sketches() or [self.head.sketch.blank()]
 
+    def family(self) -> str:
+        return str(self.head.sketch.family())
+
     def redis_type(self) -> str:
         return str(self.head.sketch.redis_type())
 
@@ -268,16 +297,15 @@ class Window(Sketch):
 
     def info(self) -> Info:
         info = self._info(self.span, self.memory(), self.describe())
-        seconds, slices = self.span
-        newest = -(-1000 * seconds * self.head.number // slices)
+        newest = self.span.start_of(self.head.number)
         if 0 < self._start < newest:  # time 0 is no clock's
-            info["frozen_until"] = min(newest, MAX_TOTAL)
+            info["frozen_until"] = newest
         return info
 
     @classmethod
     def _info(cls, span: Span, memory: int, plain: Info) -> Info:
         _, full_slice, caches = cls.sizes(plain)
-        full = _WINDOW_OBJECTS + (span.slices + 1) * (_SLICE_OBJECT + full_slice) + caches
+        full = _WINDOW_OBJECTS + (span.slices + 1) * (SLICE_OBJECT + full_slice) + caches
         sizes = {"memory": memory, "full_memory": max(memory, full)}
         return {**plain, **sizes, "window": span.seconds, "slices": span.slices}
 
@@ -292,7 +320,7 @@ class Window(Sketch):
                 twins.append(Slice(each.number, each.sketch.copy(), each.renewed))
                 twins[-1].sketch.changed = False
         except BaseException:
-            _discard(twins)
+            discard(twins)
             raise
         return type(self)(self.span, twins, self.header)
 
@@ -315,7 +343,7 @@ class Window(Sketch):
         try:
             cls._read_slices(source, slices, held)
         except BaseException:
-            _discard(held)
+            discard(held)
             raise
         return cls(Span(seconds, slices), held, header)
 
@@ -339,22 +367,4 @@ class Window(Sketch):
 
 def first_memory(blank: int) -> int:
     """What a new window takes without its caches, given the memory of its blank sketch."""
-    return _WINDOW_OBJECTS + _SLICE_OBJECT + blank
-
-
-def _memory_of(slices: list[Slice]) -> int:
-    memory = 0
-    for each in slices:
-        memory += _SLICE_OBJECT + each.sketch.memory()
-    return memory
-
-
-def _discard(slices: list[Slice]) -> None:
-    if _memory_of(slices) >= LARGE_TABLE:
-        chores.add(_freeing(slices))
-
-
-def _freeing(slices: list[Slice]) -> Iterator[None]:
-    while slices:
-        slices.pop()
-        yield
+    return _WINDOW_OBJECTS + SLICE_OBJECT + blank

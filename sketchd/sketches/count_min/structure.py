@@ -30,6 +30,7 @@ _PACED_CELLS = 64 * 1024
 class CountMin(Sketch):
     """Make one with `CountMin.create`. A subclass can hash in another way by replacing `locate`."""
 
+    FAMILY = "cms"
     REDIS_TYPE = "CMSk-TYPE"
     TAG = "count-min"
     HASH = "sketchd"

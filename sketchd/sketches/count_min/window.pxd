@@ -3,8 +3,9 @@ from libc.stdint cimport int64_t
 
 from sketchd.sketches.core.contract cimport Sketch
 from sketchd.sketches.core.items cimport Items
+from sketchd.sketches.core.slices cimport Slice
 from sketchd.sketches.core.spending cimport spend
-from sketchd.sketches.core.window cimport Slice, Window
+from sketchd.sketches.core.window cimport Window
 from sketchd.sketches.count_min.structure cimport CountMin
 
 cdef int64_t MAX_TOTAL, OVERFLOW
@@ -16,6 +17,8 @@ cdef class WindowedCountMin(Window):
     cpdef int64_t probes(self) except -1
     cpdef int query(self, Items items) except -1
     @cython.locals(head=CountMin, at=Py_ssize_t)
-    cdef int _estimate(self, Items items, Py_ssize_t start) except -1
+    cdef int _estimate(self, Items items, Py_ssize_t besides) except -1
     @cython.locals(at=Py_ssize_t, each=Slice, sketch=CountMin)
-    cdef int64_t _add_from(self, Py_ssize_t start, CountMin locator, int64_t estimate) except -1
+    cdef int64_t _add_others(self, Py_ssize_t besides, CountMin locator, int64_t estimate) except -1
+    @cython.locals(head=CountMin, each=Slice, sketch=CountMin)
+    cpdef int64_t falls_to(self, Items items, int64_t most) except -1

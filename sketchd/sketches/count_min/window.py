@@ -41,33 +41,48 @@ class WindowedCountMin(Window):
             if estimate >= 0 and self.recalled is not None:
                 estimate += min(self.recalled.answers[at], MAX_TOTAL - estimate)
             elif estimate >= 0:
-                estimate = self._add_from(0 if self.is_due() else 1, current, estimate)
+                estimate = self._add_others(self.place, current, estimate)
             items.answers[at] = estimate
 
     def probes(self) -> int:
         head: CountMin = self.head.sketch
         return head.depth
 
+    def merging_effort(self) -> int:
+        return len(self.live)
+
     def recall(self, items: Items) -> None:
-        self._estimate(items, 0 if self.is_due() else 1)
+        self._estimate(items, self.place)
 
     def query(self, items: Items) -> None:
-        self._estimate(items, 0)
+        self._estimate(items, -1)
 
-    def _estimate(self, items: Items, start: int) -> None:
+    def _estimate(self, items: Items, besides: int) -> None:
         head: CountMin = self.head.sketch
         for at in range(items.count):
             spend(50 * head.depth * len(self.live))  # here, as another reader may locate an item
             head.locate(items, at)
-            items.answers[at] = self._add_from(start, head, 0)
+            items.answers[at] = self._add_others(besides, head, 0)
 
-    def _add_from(self, start: int, locator: CountMin, estimate: int) -> int:
-        """Add the estimates of the live slices from `start` on, for the item just located."""
-        for at in range(start, len(self.live)):
-            each = self.live[at]
-            sketch = each.sketch
-            estimate += min(sketch.estimate_located(locator), MAX_TOTAL - estimate)
+    def _add_others(self, besides: int, locator: CountMin, estimate: int) -> int:
+        """Add the estimates of the live slices other than `besides`, for the item just located."""
+        for at in range(len(self.live)):
+            if at != besides:
+                each = self.live[at]
+                sketch = each.sketch
+                estimate += min(sketch.estimate_located(locator), MAX_TOTAL - estimate)
         return estimate
+
+    def falls_to(self, items: Items, most: int) -> int:
+        """When a lone item's estimate will be at most that, with no further adds; 0 if it is."""
+        head: CountMin = self.head.sketch
+        head.locate(items, 0)
+        for each in self.live:
+            sketch = each.sketch
+            most -= sketch.estimate_located(head)
+            if most < 0:
+                return int(self.span.start_of(each.number + self.span.slices + 1))
+        return 0
 
     def describe(self) -> Info:
         head: CountMin = self.head.sketch

@@ -28,6 +28,7 @@ _OBJECT = 112
 class CountingBloom(Sketch):
     """Make one with `CountingBloom.plan(...).build()`."""
 
+    FAMILY = "cbf"
     REDIS_TYPE = "CBF--TYPE"
 
     def __init__(

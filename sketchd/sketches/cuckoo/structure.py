@@ -37,6 +37,7 @@ _PREFETCHED_LAYERS = 4  # more would push out of the cache what was loaded for e
 class Cuckoo(Sketch):
     """Make one with `Cuckoo.plan(…).build()`. An expansion of 0 means that it does not scale."""
 
+    FAMILY = "cf"
     REDIS_TYPE = "MBbloomCF"
     TAG = "cuckoo"
     CAN_DOUBLE = True

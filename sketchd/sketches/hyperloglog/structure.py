@@ -32,6 +32,7 @@ _BYTES_HEADER = 33
 class HyperLogLog(Sketch):
     """`origin` is what an importer needs to give back the very bytes it read. A change drops it."""
 
+    FAMILY = "hyperloglog"
     REDIS_TYPE = "string"
 
     def __init__(self) -> None:

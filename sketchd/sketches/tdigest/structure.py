@@ -45,6 +45,7 @@ class TDigest(Sketch):
     serves until the next add. A full buffer is merged the same way, and the two sets then swap.
     """
 
+    FAMILY = "tdigest"
     REDIS_TYPE = "TDIS-TYPE"
 
     def __init__(self, compression: int = DEFAULT_COMPRESSION) -> None:

@@ -34,6 +34,7 @@ _UNPACED = 4096  # cells
 class TopK(Sketch):
     """Its tables grow with the candidates, and the cells appear once all of those are taken."""
 
+    FAMILY = "topk"
     REDIS_TYPE = "TopK-TYPE"
 
     def __init__(self, shape: Shape) -> None:

@@ -4,8 +4,9 @@ from libc.stdint cimport int64_t
 from sketchd cimport cpu
 from sketchd.sketches.core.contract cimport Sketch
 from sketchd.sketches.core.items cimport Items
+from sketchd.sketches.core.slices cimport Slice
 from sketchd.sketches.core.spending cimport spend
-from sketchd.sketches.core.window cimport Slice, Window
+from sketchd.sketches.core.window cimport Window
 from sketchd.sketches.top_k.candidates cimport Candidates
 from sketchd.sketches.top_k.rows cimport Rows, leaders_of
 from sketchd.sketches.top_k.structure cimport TopK, hash_at, hash_of, query_parts, row_of

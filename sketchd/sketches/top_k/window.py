@@ -196,8 +196,12 @@ class WindowedTopK(Window):
 
     def growth(self, items: Items, closely: bool) -> int:
         growth = _ROW_BYTES * (self.list_length(items.count) - self.list_length(0))
-        if self.is_due():
-            size = sum([sketch.tracked.size for sketch in self._live])
+        if self.place:
+            size = self._older_size
+            if self.place < 0:
+                size = sum([sketch.tracked.size for sketch in self._live])
+            if self.aimed < self.head.number:
+                size += items.count
             growth += self._merge_memory(size) - self._older_memory
         return growth + Window.growth(self, items, closely)
 
