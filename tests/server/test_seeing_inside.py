@@ -9,22 +9,18 @@ import time
 
 import pytest
 import redis
-from prometheus_client.parser import text_string_to_metric_families
 
 from sketchd.server.observe import metrics_endpoint as endpoint
 from sketchd.server.observe import survey
-from tests.support import ROOT, Driver, ServerProcess, free_port, pack, program, wait_until
+from tests.server.scraping import fetch, scrape, watched_server
+from tests.support import ROOT, Driver, free_port, pack, program, wait_until
 
 ALERTS = ROOT / "conf" / "alerts.yml"
 
 
 @pytest.fixture(scope="module")
 def _watched(tmp_path_factory):
-    port = free_port()
-    server = ServerProcess(tmp_path_factory.mktemp("watched"), "--metrics-port", port).start()
-    server.metrics_port = port
-    yield server
-    server.dispose()
+    yield from watched_server(tmp_path_factory)
 
 
 @pytest.fixture
@@ -36,25 +32,6 @@ def server(_watched):
     yield _watched
     _watched.close_clients()
     assert "Traceback" not in _watched.log()
-
-
-def fetch(port, path="/metrics", method="GET"):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
-    try:
-        connection.request(method, path)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
-    finally:
-        connection.close()
-
-
-def scrape(port):
-    """By name, followed by the labels' values in the order of their names."""
-    return {
-        (sample.name, *[sample.labels[name] for name in sorted(sample.labels)]): sample.value
-        for family in text_string_to_metric_families(fetch(port)[1])
-        for sample in family.samples
-    }
 
 
 def test_info_has_redis_sections(wire, client):

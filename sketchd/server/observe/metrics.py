@@ -1,6 +1,5 @@
-"""The metrics: INFO's main figures, each command's counts, and the sketches' own state."""
+"""The metrics: INFO's main figures, each command's counts, and the sketches' state and answers."""
 
-import hashlib
 import itertools
 import time
 from collections.abc import Iterator, Mapping
@@ -14,10 +13,11 @@ from prometheus_client.core import (
 )
 
 import sketchd
-from sketchd.protocol.text import printable
 from sketchd.server.observe.info import BUILD, ServerInfo
+from sketchd.server.observe.labels import label
 from sketchd.server.observe.statistics import BUCKET_BOUNDS
 from sketchd.server.observe.survey import Findings, number
+from sketchd.server.observe.values import METRICS, Exported
 from sketchd.sketches import health
 from sketchd.sketches.core.contract import Info
 
@@ -75,11 +75,14 @@ _FROM_SKETCH = {
     "max_lag_seconds": ("guard_max_lag_seconds", "The lag at which a guard starts to say maybe."),
     "age_seconds": ("guard_age_seconds", "Time since a guard's filter was rebuilt."),
 }
-_LONGEST_KEY = 128
+_SERIES_AT_ONCE = 64
 
 
-def collect(server: ServerInfo, findings: Findings) -> Iterator[Metric]:
-    """Each is gathered only when it is asked for, so that the caller can give way in between."""
+def collect(server: ServerInfo, findings: Findings, exported: Exported | None) -> Iterator[Metric]:
+    """Each is gathered only when it is asked for, so that the caller can give way in between.
+
+    One with many series comes in parts, one after the other.
+    """
     about = "The version, and whether it is compiled."
     yield _labelled("build_info", about, ["version", "build"], {(sketchd.__version__, BUILD): 1})
     for section, rows in _FROM_INFO.items():
@@ -91,6 +94,8 @@ def collect(server: ServerInfo, findings: Findings) -> Iterator[Metric]:
     yield from _commands(server)
     yield from _engine(server)
     yield from _sketches(findings)
+    if exported is not None:
+        yield from _values(exported)
 
 
 def _commands(server: ServerInfo) -> Iterator[Metric]:
@@ -138,7 +143,7 @@ def _sketches(findings: Findings) -> Iterator[Metric]:
     yield _single("filters_outgrown", "Those of 16 layers or more.", findings.outgrown)
     yield _single("rebuilds_abandoned", "Those idle for 15 minutes.", findings.abandoned)
     reported = {
-        (str(db), key_label(key), str(info["type"])): _with_derived(info)
+        (str(db), label(key), str(info["type"])): _with_derived(info)
         for (db, key), info in findings.reported().items()
     }
     for field, (name, about) in _FROM_SKETCH.items():
@@ -160,12 +165,19 @@ def _with_derived(info: Info) -> Info:
     return derived
 
 
-def key_label(key: bytes) -> str:
-    """A key that had to be cut or escaped gains a digest, so that no two share a series."""
-    label = printable(key, _LONGEST_KEY)
-    if label.encode() == key:
-        return label
-    return f"{label}#{hashlib.sha256(key).hexdigest()[:12]}"
+def _values(exported: Exported) -> Iterator[Metric]:
+    age = time.monotonic() - exported.began
+    yield _single("values_age_seconds", "How old the keys' answers may be.", age)
+    yield _single("values_complete", "0 unless every matching key is here.", exported.is_complete)
+    yield _single("values_keys_left_out", "Those past the limit on series.", exported.left_out)
+    for name, (about, own) in METRICS.items():
+        labels = ["db", "key", own] if own else ["db", "key"]
+        series = iter(exported.series.get(name, {}).items())
+        while part := dict(itertools.islice(series, _SERIES_AT_ONCE)):
+            family = _labelled(name, about, labels, part)
+            if own == "quantile":  # Prometheus keeps that label for summaries
+                family.type = "summary"
+            yield family
 
 
 def _single(name: str, about: str, value: float) -> Metric:

@@ -20,6 +20,7 @@ from sketchd.server.config.settings import Settings
 from sketchd.server.observe import metrics
 from sketchd.server.observe.info import ServerInfo
 from sketchd.server.observe.survey import Survey
+from sketchd.server.observe.values import Exported, Values
 
 log = logging.getLogger(__name__)
 
@@ -40,16 +41,26 @@ class Endpoint:
         self.scrapes: list[Scrape] = []  # oldest first
         self._info = info
         self._survey = Survey(info.engine)
+        self._values = Values(info.engine, ())
         self._rendering = asyncio.Lock()
 
     async def render(self) -> bytes:
-        findings = await self._survey.findings()
-        pieces = []
+        findings, exported = await asyncio.gather(self._survey.findings(), self._exported())
+        pieces, last_name = [], ""
         async with self._rendering:
-            for family in metrics.collect(self._info, findings):
-                pieces.append(generate_latest(_OneFamily(family)))
+            for family in metrics.collect(self._info, findings, exported):
+                text = generate_latest(_OneFamily(family))
+                # HELP and TYPE may come only once, before a family's first part.
+                pieces.append(text.split(b"\n", 2)[2] if family.name == last_name else text)
+                last_name = family.name
                 await asyncio.sleep(0)
         return b"".join(pieces)
+
+    async def _exported(self) -> Exported | None:
+        if self._values.patterns != self.settings.metrics_values:
+            self._values.close()
+            self._values = Values(self._info.engine, self.settings.metrics_values)
+        return await self._values.exported() if self._values.patterns else None
 
 
 class _OneFamily(NamedTuple):

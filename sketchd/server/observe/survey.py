@@ -1,24 +1,18 @@
-"""Walks the keys a slice at a time, and keeps the sketches that most need watching."""
+"""Walks the keys, and keeps the sketches that most need watching."""
 
-import asyncio
 import heapq
 import time
 from collections import Counter
 from typing import TypeAlias
 
-from sketchd import cpu
 from sketchd.engine.state import Engine
+from sketchd.server.observe.reading import Errand, Reader, Unanswered
 from sketchd.sketches import health
 from sketchd.sketches.core.contract import Info
-from sketchd.trust.rule import describe
 
 MAX_REPORTED = 200
 
 _MANY_LAYERS = 16  # as conf/alerts.yml has it
-_SLICE_NS = 500_000
-# A walk that is not done after this many slices rests between them, to take a tenth of the CPU.
-_EAGER_SLICES = 200
-_REST_SECONDS = 0.005
 _PATIENCE_SECONDS = 1.0
 
 _Rank: TypeAlias = tuple[bool, bool, bool, bool, bool, float, float]
@@ -67,45 +61,26 @@ class Survey:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._latest = Findings()
-        self._walking: asyncio.Task[None] | None = None
+        self._walking = Errand(self._walk)
 
     async def findings(self) -> Findings:
         """Fresh ones if they come soon; else the last walk's, or the first one's so far."""
-        if self._walking is None or self._walking.done():
-            self._walking = asyncio.create_task(self._walk())
-        await asyncio.wait([self._walking], timeout=_PATIENCE_SECONDS)
+        await self._walking.wait(_PATIENCE_SECONDS)
         return self._latest
 
     async def _walk(self) -> None:
-        findings = Findings()
+        findings, reader = Findings(), Reader(self._engine)
         if not self._latest.is_complete:
             self._latest = findings
-        slices = db = 0
-        while db < len(self._engine.keyspace.databases):
-            place = len(self._engine.keyspace.databases[db].order)
-            while place:
-                place = self._read_slice(findings, db, place)
-                slices += 1
-                await asyncio.sleep(0 if slices < _EAGER_SLICES else _REST_SECONDS)
-            db += 1
+        async for db, entry in reader.entries():
+            try:
+                info = await reader.info(db, entry)
+            except Unanswered:
+                continue
+            if info["type"] != "string":
+                findings.add(db, entry.key, info)
         findings.is_complete = True
         self._latest = findings
-
-    def _read_slice(self, findings: Findings, db: int, place: int) -> int:
-        """From the top down, as SCAN goes, so that no key that stays is missed."""
-        order = self._engine.keyspace.database(db).order
-        place = min(place, len(order))
-        now = self._engine.tell_time(cpu.unix_ms(), cpu.monotonic_ns() / 1e9)
-        stop = cpu.monotonic_ns() + _SLICE_NS
-        while place and cpu.monotonic_ns() < stop:
-            place -= 1
-            entry = order[place]
-            if not 0 < entry.deadline <= now:
-                entry.value.set_time(self._engine.window_time(now))
-                info = describe(entry.value, self._engine.guards)
-                if info["type"] != "string":
-                    findings.add(db, entry.key, info)
-        return place
 
 
 def number(info: Info, name: str) -> float:

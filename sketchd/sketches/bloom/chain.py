@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from sketchd import cpu
+from sketchd.pacing import pace
 from sketchd.sketches.bloom.interface import Filter
 from sketchd.sketches.bloom.layer import Layer, Shape
 from sketchd.sketches.bloom.limits import ADDED, CANNOT_GROW, FULL, MAX_CAPACITY, PRESENT
@@ -175,6 +176,7 @@ class Chain(Filter):
         return _FILTER_OBJECT + memory
 
     def info(self) -> Info:
+        pace()  # a window asks each of its slices
         layers = self.layers()
         capacity = sum([layer.capacity for layer in layers])
         items = sum([layer.items for layer in layers])

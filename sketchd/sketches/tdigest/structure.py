@@ -204,6 +204,7 @@ class TDigest(Sketch):
         return _memory(self.compression)
 
     def info(self) -> Info:
+        spend(1000)  # a window asks each of its slices
         return describe(
             self.compression, self.total, self.merged.count, self.buffered, self.compressions
         )
