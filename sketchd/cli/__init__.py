@@ -9,8 +9,9 @@ SUBCOMMANDS = {
     "check": ("check", "Verify a data folder, or repair it."),
     "guard": ("guard", "Follow a table with a guard, or rebuild or verify one."),
     "import": ("import_", "Copy the sketches of a running Redis or sketchd."),
-    "info": ("info", "Show the sketches of a running server."),
+    "info": ("info", "List the sketches of a running server."),
     "load": ("load", "Feed a sketch from files or standard input."),
+    "show": ("show", "Draw a sketch's answer, with its bounds."),
 }
 
 

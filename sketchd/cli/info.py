@@ -67,13 +67,13 @@ def _print_report(found: dict[bytes, Summary], listed: list[bytes], pattern: str
 @click.option(
     "--trouble",
     is_flag=True,
-    help="List only those in trouble, and exit with 1 if there are any. A failure then gives 2.",
+    help="List only those in trouble, and exit with 1 if there are any. A failure then gives 3.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print an array, with an object for each.")
 @url_option
 def main(pattern: str, trouble: bool, as_json: bool, url: str) -> None:
     """List the sketches whose keys match the glob PATTERN, and flag those in trouble."""
-    with one_line_errors(2 if trouble else 1):
+    with one_line_errors(3 if trouble else 1):
         client = connect(url)
         with progress("Reading keys") as advance:
             found = summaries(client, os.fsencode(pattern), advance)

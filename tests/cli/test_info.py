@@ -129,4 +129,4 @@ def test_trouble_lists_only_those_and_sets_the_status(server, wire):
     status, output = run(server.url, "--trouble", "--json")
     assert (status, [each["key"] for each in json.loads(output)]) == (1, ["guard"])
     assert run(server.url, "--trouble", "f*")[0] == run(server.url, "--json")[0] == 0
-    assert run(f"redis://127.0.0.1:{free_port()}", "--trouble") == (2, "")
+    assert run(f"redis://127.0.0.1:{free_port()}", "--trouble") == (3, "")
