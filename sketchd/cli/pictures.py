@@ -78,6 +78,10 @@ def _aligned(cells: Sequence[str]) -> list[str]:
     return [cell.rjust(width) for cell in cells]
 
 
+def _shares(counts: list[int], total: int) -> list[str]:
+    return _aligned(["<0.1%" if 0 < 1000 * it < total else f"{it / total:.1%}" for it in counts])
+
+
 def _bar_cells(room: int, longest: int = _LONGEST_BAR) -> int:
     return min(room, longest) if room >= _SHORTEST_BAR else 0
 
@@ -137,7 +141,7 @@ def _top(canvas: Canvas, answer: Fields) -> None:
         lows = [f"{row['low']:,} {to}" if row["low"] < row["high"] else "" for row in rows]
         columns.insert(0, (_aligned(lows), ""))
     taken = sum(len(cells[0]) + 1 for cells, _ in columns) + 1
-    shares = _aligned([f"{row['high'] / total:.1%}" for row in rows])
+    shares = _shares([row["high"] for row in rows], total)
     if canvas.width - taken - len(shares[0]) >= 2 * _ROOM_FOR_ITEM:
         columns.append(([f" {share}" for share in shares], "dim"))
         taken += len(shares[0]) + 2
@@ -181,7 +185,7 @@ def _histogram(canvas: Canvas, bins: list[Fields], total: int) -> None:
     if edges[0] == edges[-1]:
         ranges = edges[:1]
     counts = _aligned([f"{each['count']:,}" for each in bins])
-    shares = _aligned([f"{each['count'] / total:.1%}" for each in bins])
+    shares = _shares([each["count"] for each in bins], total)
     room = canvas.width - len(ranges[0] + counts[0]) - 2 * len(_GAP)
     has_shares = room >= 3 * len(shares[0])
     cells = _bar_cells(room - has_shares * len(_GAP + shares[0]))
