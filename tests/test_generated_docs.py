@@ -21,7 +21,7 @@ def test_check_fails_until_the_files_are_written_and_after_an_edit(tmp_path):
 def test_the_conf_file_gives_the_defaults_as_it_is_and_uncommented(tmp_path):
     path = tmp_path / "sketchd.conf"
     uncommented, count = re.subn(r"(?m)^#(?=\w)", "", generate.conf_file())
-    assert count == len(TABLE) - 1  # `user` has no default line
+    assert count == len(TABLE) - 2  # `user` and `template` have no default line
     for text in (generate.conf_file(), uncommented):
         path.write_text(text)
         assert read_settings([str(path)])[0] == Settings()

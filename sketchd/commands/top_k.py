@@ -1,25 +1,23 @@
-"""TOPK.*: the most frequent items."""
+"""TOPK.*: the most frequent items. The commands that list them are in `top_k_lists`."""
 
 from functools import partial
 from typing import Any
 
 from sketchd import cpu
-from sketchd.commands.framework import batches, costly, parse, replies, templates, windows
-from sketchd.commands.framework.arguments import Arg, Block, Flag, Key, Option
+from sketchd.commands.framework import batches, costly, parse, templates, windows
+from sketchd.commands.framework.arguments import Arg, Block, Key, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
 from sketchd.commands.framework.errors import CommandError, wrong_arity
 from sketchd.commands.framework.merges import Merge, Prepared
 from sketchd.memory import Mapping
-from sketchd.protocol.reply import Reply
 from sketchd.sketches.core import tables
 from sketchd.sketches.core.contract import Plan, Sketch, SketchError
 from sketchd.sketches.core.items import Items
 from sketchd.sketches.core.limits import LARGE_TABLE, MAX_TOTAL
-from sketchd.sketches.core.spending import spend
 from sketchd.sketches.top_k.candidates import Candidates
 from sketchd.sketches.top_k.merge import memory_needed, merge
-from sketchd.sketches.top_k.rows import Rows, sort_leaders
+from sketchd.sketches.top_k.rows import Rows
 from sketchd.sketches.top_k.shape import MAX_ITEM_BYTES, Shape
 from sketchd.sketches.top_k.structure import TopK, hash_at
 from sketchd.sketches.top_k.window import WindowedTopK
@@ -29,18 +27,15 @@ command = Family("topk")
 _MISSING = "TopK: key does not exist"
 _BAD_INCREMENT = "TopK: increment must be an integer greater or equal to 0"
 _BAD_DECAY = "TopK: invalid decay value. must be '<= 1' & '> 0'"
-_BAD_SHARE = "TopK: share must be above 0 and at most 1"
 _OVERFLOW = "TopK: the total would overflow"
 _OPTIONS = ("CANDIDATES", "FILTER", *windows.OPTIONS)
-_AHEAD = 16  # items between an item's prefetch and its use
-_BRIEF = 24  # microseconds, which are not worth asking the engine about
 
 
 def _positive(word: bytes, name: str) -> int:
     return parse.integer_in(word, 1, parse.INT64_MAX, f"TopK: invalid {name}")
 
 
-def _proportion(word: bytes, error: str) -> float:
+def proportion(word: bytes, error: str) -> float:
     number = parse.real(word, error)
     if not 0 < number <= 1:
         raise CommandError(error)
@@ -55,7 +50,7 @@ def _plan_reserve(words: list[bytes]) -> Plan:
         if len(rest) < 3:
             raise wrong_arity("topk.reserve")
         width, depth = _positive(rest[0], "width"), _positive(rest[1], "depth")
-        reported = width, depth, _proportion(rest[2], _BAD_DECAY)
+        reported = width, depth, proportion(rest[2], _BAD_DECAY)
         rest = rest[3:]
     options = parse.options(rest, (), _OPTIONS, "TopK: unknown argument")
     sizes = {
@@ -113,7 +108,7 @@ def topk_reserve(call: Call) -> None:
     windows.create(call, _plan_reserve(call.args[2:]))
 
 
-def _existing(call: Call) -> TopK | WindowedTopK:
+def existing(call: Call) -> TopK | WindowedTopK:
     return windows.existing(call, TopK, WindowedTopK, _MISSING)
 
 
@@ -227,7 +222,7 @@ def topk_incrby(call: Call) -> None:
     windowed=True,
 )
 def topk_query(call: Call) -> None:
-    sketch = _existing(call)
+    sketch = existing(call)
     items = call.items()
     call.reply.array(items.count)
     if isinstance(sketch, TopK):  # each kind has its own name, so that the calls are made in C
@@ -249,134 +244,7 @@ def topk_query(call: Call) -> None:
 )
 def topk_count(call: Call) -> None:
     """A tracked item's count is never too low. An untracked item gives 0."""
-    batches.reply_integers(call, windows.query(call, _existing(call), call.items()))
-
-
-def _write_leaders(sketch: TopK, with_counts: bool, reply: Reply) -> None:
-    """The rows of `top`, with no object made."""
-    tracked = sketch.tracked
-    at: cpu.Int
-    sort_leaders(tracked)
-    reply.array(tracked.leader_count * (1 + with_counts))
-    for at in range(min(tracked.leader_count, _AHEAD)):
-        cpu.prefetch_object(tracked.items[tracked.leaders[tracked.leader_count - 1 - at]])
-    for at in range(tracked.leader_count - 1, -1, -1):
-        if at >= _AHEAD:
-            cpu.prefetch_object(tracked.items[tracked.leaders[at - _AHEAD]])
-        _write_item(tracked.items[tracked.leaders[at]], reply)
-        if with_counts:
-            reply.integer(tracked.count(tracked.leaders[at]))
-
-
-def _write_top(window: WindowedTopK, with_counts: bool, reply: Reply) -> None:
-    rows = window.top_rows()
-    row: cpu.Int
-    reply.array(rows.count * (1 + with_counts))
-    for row in range(rows.count):
-        _write_item(rows.item(row), reply)
-        if with_counts:
-            reply.integer(rows.high(row))
-
-
-def _write_item(item: bytes, reply: Reply) -> None:
-    spend(200 + len(item))
-    reply.bulk(item)
-
-
-@command(
-    "TOPK.LIST", "List the top k items, largest first.", Key(), Flag("WITHCOUNT"), windowed=True
-)
-def topk_list(call: Call) -> None:
-    """Items with equal counts are in byte order."""
-    if call.word_count() > 3:
-        raise wrong_arity("topk.list")
-    with_counts = call.word_count() == 3
-    if with_counts and call.word(2).upper() != b"WITHCOUNT":
-        raise CommandError("WITHCOUNT keyword expected")
-    sketch = _existing(call)
-    effort: cpu.Int
-    if isinstance(sketch, TopK):
-        plain: TopK = sketch
-        count: cpu.Int = plain.tracked.leader_count
-        effort = plain.tracked.listing_effort(count) + (not plain.tracked.leaders_sorted) * count
-        if effort > _BRIEF and call.would_wait(effort):
-            replies.write_aside(call, effort, partial(_write_leaders, plain, with_counts))
-        else:
-            _write_leaders(plain, with_counts, call.reply)
-        return
-    window: WindowedTopK = sketch
-    effort = window.top_effort() + window.listing_effort(window.list_length(0))
-    if effort > _BRIEF and call.would_wait(effort):
-        replies.write_aside(call, effort, partial(_write_top, window.frozen(), with_counts))
-    else:
-        _write_top(window, with_counts, call.reply)
-
-
-def _write_bounds(sketch: Any, items: list[bytes], reply: Reply) -> None:
-    reply.array(len(items))
-    for item in items:
-        reply.value(sketch.bounds(item))
-
-
-def _write_hot(sketch: Any, share: float, reply: Reply) -> None:
-    rows: Rows = sketch.hot_rows(share)
-    row: cpu.Int
-    reply.array(rows.count)
-    for row in range(rows.count):
-        reply.array(3)
-        _write_item(rows.item(row), reply)
-        reply.integer(rows.low(row))
-        reply.integer(rows.high(row))
-
-
-def _hot_effort(sketch: Sketch, share: float) -> int:
-    if isinstance(sketch, WindowedTopK):
-        window: WindowedTopK = sketch
-        return window.hot_effort(share)
-    assert isinstance(sketch, TopK)
-    plain: TopK = sketch
-    rows: cpu.Int = int(min(plain.tracked.size, 1 / share))
-    return (plain.tracked.size >> 7) + rows + plain.tracked.listing_effort(rows)
-
-
-def _write(call: Call, sketch: Sketch, effort: int, write: Any, asked: object) -> None:
-    if effort and call.would_wait(effort):
-        replies.write_aside(call, effort, partial(write, windows.held_still(sketch), asked))
-    else:
-        write(sketch, asked, call.reply)
-
-
-@command(
-    "TOPK.BOUNDS",
-    "Give a low and a high count for each item.",
-    Key(),
-    Arg("item", many=True),
-    windowed=True,
-)
-def topk_bounds(call: Call) -> None:
-    """The true count is always between them, whether or not the item is tracked."""
-    sketch = _existing(call)
-    effort = windows.lookup_effort(sketch, call.word_count() - 2)
-    _write(call, sketch, effort, _write_bounds, call.args[2:])
-
-
-@command(
-    "TOPK.HOT",
-    "List every item that may make up a share of the total, with its low and high count.",
-    Key(),
-    Arg("share", "double"),
-    windowed=True,
-)
-def topk_hot(call: Call) -> None:
-    """The largest come first, there may be more than k, and none is missed. If an untracked item
-    could have that share, the reply is an error that names the smallest share possible.
-    """
-    sketch = _existing(call)
-    share = _proportion(call.args[2], _BAD_SHARE)
-    try:
-        _write(call, sketch, _hot_effort(sketch, share), _write_hot, share)
-    except SketchError as error:
-        raise CommandError(f"TopK: {error}") from None
+    batches.reply_integers(call, windows.query(call, existing(call), call.items()))
 
 
 class _Merge(Merge):
@@ -407,5 +275,5 @@ def topk_merge(call: Call) -> None:
 
 @command("TOPK.INFO", "Give a sketch's k, width, depth and decay.", Key(), windowed=True)
 def topk_info(call: Call) -> None:
-    info = _existing(call).info()
+    info = existing(call).info()
     call.reply.fields({name: info[name] for name in ("k", "width", "depth", "decay")})

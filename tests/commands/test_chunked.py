@@ -249,8 +249,9 @@ def test_a_half_loaded_value_answers_nothing(run):
     load(run, pairs[:3])
     before, chance = stored(run, b"b"), random.Random(0)
     requests = [it for it in [*READS, *TEMPLATES] if "." in it.split()[0] or it[:2] in "PF GE"]
+    answering = "SKETCH.INFO", "SKETCH.ENSURE", "GUARD.CHECK", "GUARD.ABORT"
     for name, _, *rest in map(str.split, [*requests, "BF.EXISTS $k x", "CF.EXISTS $k x"]):
-        if "$chunk" not in rest and name not in ("SKETCH.INFO", "GUARD.CHECK", "GUARD.ABORT"):
+        if "$chunk" not in rest and name not in answering:
             assert isinstance(Traffic(run).send(" ".join([name, "b", *rest]), chance), Error), name
     assert run("GUARD.CHECK b x") == [1]
     assert "incomplete" in run("SKETCH.SCANDUMP b 0")
