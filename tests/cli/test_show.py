@@ -55,7 +55,9 @@ def test_a_top_k_has_bars_and_bounds(server, wire):
         {"item": "a", "count": 100, "low": 100, "high": 100},
         {"item": "c", "count": 50, "low": 30, "high": 50},
     ]
-    assert re.search(r"█{26} +100  66.7%  a\n█{8}░{5} +30 –  50  33.3%  c\n", picture(server, "top"))
+    assert re.search(
+        r"█{26} +100  66.7%  a\n█{8}░{5} +30 –  50  33.3%  c\n", picture(server, "top")
+    )
     wire("TOPK.INCRBY", "top", "a", 2**62 + 1)
     assert answer(server, "top")["top"][0]["count"] == 2**62 + 101
 

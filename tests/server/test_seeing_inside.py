@@ -18,9 +18,7 @@ from tests.support import ROOT, Driver, free_port, pack, program, wait_until
 ALERTS = ROOT / "conf" / "alerts.yml"
 
 
-@pytest.fixture(scope="module")
-def _watched(tmp_path_factory):
-    yield from watched_server(tmp_path_factory)
+_watched = pytest.fixture(watched_server, scope="module", name="_watched")
 
 
 @pytest.fixture

@@ -9,10 +9,7 @@ from sketchd.server.observe.labels import label
 from tests.server.scraping import fetch, scrape, watched_server
 from tests.support import ROOT, as_dict, program, wait_until
 
-
-@pytest.fixture(scope="module")
-def _watched(tmp_path_factory):
-    yield from watched_server(tmp_path_factory)
+_watched = pytest.fixture(watched_server, scope="module", name="_watched")
 
 
 @pytest.fixture
