@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sketchd.server.observe import values
-from sketchd.server.observe.labels import label
+from sketchd.server.observe.labels import item_label as label
 from tests.server.scraping import fetch, scrape, watched_server
 from tests.support import ROOT, as_dict, program, wait_until
 

@@ -1,5 +1,6 @@
 """SKETCH.*: what holds for a sketch of any type."""
 
+from sketchd.commands.framework import windows
 from sketchd.commands.framework.arguments import Arg, Key
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family, plan_of
@@ -25,7 +26,8 @@ def _sketch(call: Call) -> Sketch:
     windowed=True,
 )
 def sketch_info(call: Call) -> None:
-    call.reply.value(_sketch(call).info())
+    sketch = _sketch(call)
+    call.reply.value(windows.read(call, sketch, sketch.info_effort(), type(sketch).info))
 
 
 @command(

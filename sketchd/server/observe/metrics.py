@@ -14,7 +14,7 @@ from prometheus_client.core import (
 
 import sketchd
 from sketchd.server.observe.info import BUILD, ServerInfo
-from sketchd.server.observe.labels import label
+from sketchd.server.observe.labels import key_label
 from sketchd.server.observe.statistics import BUCKET_BOUNDS
 from sketchd.server.observe.survey import Findings, number
 from sketchd.server.observe.values import METRICS, Exported
@@ -143,7 +143,7 @@ def _sketches(findings: Findings) -> Iterator[Metric]:
     yield _single("filters_outgrown", "Those of 16 layers or more.", findings.outgrown)
     yield _single("rebuilds_abandoned", "Those idle for 15 minutes.", findings.abandoned)
     reported = {
-        (str(db), label(key), str(info["type"])): _with_derived(info)
+        (str(db), key_label(key), str(info["type"])): _with_derived(info)
         for (db, key), info in findings.reported().items()
     }
     for field, (name, about) in _FROM_SKETCH.items():

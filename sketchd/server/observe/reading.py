@@ -15,14 +15,13 @@ from sketchd.engine.outcomes import DONE, WAITING
 from sketchd.engine.session import Session
 from sketchd.engine.state import Engine
 from sketchd.protocol.request import Request
-from sketchd.sketches.core.window import Window
 from sketchd.trust.rule import describe
 
 _TURN_NS = 500_000
 # Work that is not done after this many turns rests between them, to take a tenth of the CPU.
 _EAGER_TURNS = 200
 _REST_SECONDS = 0.005
-_MANY_SLICES = 128  # more take long enough to describe that it is done in steps
+_BRIEF_MICROSECONDS = 500
 _PARSED_AT_ONCE = 64 * 1024
 _FIRST_HEADER = 32  # bytes, at most
 
@@ -88,9 +87,9 @@ class Reader:
         """The fields of SKETCH.INFO."""
         value = entry.value
         value.set_time(self._engine.window_time(self._now()))
-        if not isinstance(value, Window) or len(value.live) < _MANY_SLICES:
+        if value.info_effort() < _BRIEF_MICROSECONDS:
             return describe(value, self._engine.guards)
-        pieces = await self._run(db, "WINDOW.LAST", entry.key, value.span.seconds, "SKETCH.INFO")
+        pieces = await self._run(db, "SKETCH.INFO", entry.key)
         parser = hiredis.Reader(encoding="utf-8")
         parser.feed(b"".join(pieces))
         return dict(parser.gets())

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from sketchd.commands.framework.glob import compile_glob
 from sketchd.engine.deadlines import Entry
 from sketchd.engine.state import Engine
-from sketchd.server.observe.labels import label
+from sketchd.server.observe.labels import item_label, key_label
 from sketchd.server.observe.reading import Errand, Reader, Unanswered
 from sketchd.sketches import answers
 from sketchd.sketches.answers import Form
@@ -49,7 +49,7 @@ class Exported:
         self.series: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
 
     def add(self, db: int, key: bytes, samples: list[_Sample]) -> None:
-        labels = str(db), label(key)
+        labels = str(db), key_label(key)
         for name, own, value in samples:
             self.series[name][(*labels, own) if METRICS[name][1] else labels] = value
 
@@ -144,7 +144,7 @@ async def _samples(reader: Reader, db: int, entry: Entry, info: dict[str, Any]) 
         ]
     if form is Form.TOP:
         for item, count in (await _top(reader, db, entry, info["k"])).items():
-            samples.append(("value_top", label(item), count))
+            samples.append(("value_top", item_label(item), count))
             await reader.give_way()
     return samples
 

@@ -103,8 +103,12 @@ class Sketch:
         return view
 
     def info(self) -> Info:
-        """The fields of SKETCH.INFO, at a cost that does not grow with the sketch."""
+        """The fields of SKETCH.INFO, at no more cost than `info_effort` says."""
         raise NotImplementedError
+
+    def info_effort(self) -> int:
+        """Roughly the microseconds that `info` would take now, if they grow with the sketch."""
+        return 0
 
     def set_time(self, now: int) -> None:
         """Tell a window the Unix time, in milliseconds, of the calls that follow."""

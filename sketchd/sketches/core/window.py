@@ -302,6 +302,9 @@ class Window(Sketch):
             info["frozen_until"] = newest
         return info
 
+    def info_effort(self) -> int:
+        return _SLICE_MICROSECONDS * len(self.live)
+
     @classmethod
     def _info(cls, span: Span, memory: int, plain: Info) -> Info:
         _, full_slice, caches = cls.sizes(plain)
