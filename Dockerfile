@@ -10,7 +10,7 @@ COPY pyproject.toml setup.py MANIFEST.in README.md /source/
 COPY protocol /source/protocol
 COPY sketchd /source/sketchd
 RUN python3 -m venv /opt/sketchd \
-    && SKETCHD_REQUIRE_COMPILED=1 /opt/sketchd/bin/pip install --no-cache-dir "/source[sql]"
+    && SKETCHD_REQUIRE_COMPILED=1 /opt/sketchd/bin/pip install --no-cache-dir "/source[sql,parquet]"
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data sketchd \

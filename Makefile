@@ -83,7 +83,8 @@ $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 		extras = p["optional-dependencies"]; \
-		print(*p["dependencies"], *extras["sql"], *extras["dev"], sep="\n")' > $(VENV)/requirements.txt
+		print(*p["dependencies"], *extras["sql"], *extras["parquet"], *extras["dev"], \
+		sep="\n")' > $(VENV)/requirements.txt
 	$(BIN)/pip install --quiet --requirement $(VENV)/requirements.txt
 	touch $@
 

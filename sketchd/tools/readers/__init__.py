@@ -1,4 +1,5 @@
-"""Owns the reading of users' files, as batches of items.
+"""Owns the reading of users' files, as batches of rows.
 
-Well-formed input is handled a batch at a time by C code, with no Python for each item.
+`files` chooses a reader for each. A reader gives the wanted columns as bytes, and tells `Remarks`
+of whatever it cannot read. It knows nothing of sketches.
 """

@@ -1,158 +1,86 @@
-"""Finds a column in a CSV, and reads its cells."""
+"""Reads the columns of a CSV or TSV."""
 
-import contextlib
-import csv
-import io
-import unicodedata
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
-from operator import itemgetter
+from collections.abc import Iterator
+from itertools import chain
 
 from sketchd.tools.errors import InputError
-from sketchd.tools.readers.cells import column_of
-from sketchd.tools.readers.lines import MAX_LINE
+from sketchd.tools.readers import cells
+from sketchd.tools.readers.layout import MAX_TITLE_ROWS, Layout, judge
+from sketchd.tools.readers.lines import MAX_LINE, Block, watched
+from sketchd.tools.readers.remarks import Remarks
+from sketchd.tools.readers.rows import Reading, Rows
 
-_MAX_TITLE_ROWS = 100
-_BATCH_ITEMS = 4096
-_ROWS_AT_ONCE = 256  # more lists than this alive at a time keep waking the garbage collector
-_DELIMITERS = ",;\t|"
+MAX_ROW = 4 * MAX_LINE  # bytes, within which a quote has to close
+
+_ALWAYS_QUOTING = ",;"  # other delimiters are often chosen so that nothing need be quoted
 
 
-def column(
-    text: Iterator[str], wanted: str | int, delimiter: str | None, short: Callable[[int], None]
-) -> Iterator[list[bytes]]:
-    """The cells below the header that `wanted` names, or with a number, that cell of every row.
-
-    `short` is told the number of each row that ends early, at that cell, as a footer may.
-    """
-    csv.field_size_limit(MAX_LINE)
-    source = chain.from_iterable(map(_lines_of, text))
-    head: list[str] = []
-    while len(head) <= _MAX_TITLE_ROWS and (block := next(text, "")):
-        head += _lines_of(block)
-    if not "".join(head).strip() and not any(line.strip() for line in source):
+def read(
+    text: Iterator[Block], reading: Reading, remarks: Remarks, prefers_tabs: bool = False
+) -> Iterator[Rows]:
+    comment = reading.comment.encode()
+    line, head = _head(text, comment)
+    if not b"".join(head).strip() and not any(block.text.strip() for block in text):
         return
-    layout = _Layout(head[: _MAX_TITLE_ROWS + 1], wanted, delimiter or _DELIMITERS)
-    for block in chain(["".join(head[layout.lines_read :])], text):
-        cells = layout.split(block)
-        if cells is None:  # from here on, a cell may go on into the next block
-            yield from layout.parse(chain(_lines_of(block), source), short)
-            return
-        yield cells
-
-
-def _lines_of(block: str) -> Iterator[str]:
-    return io.StringIO(block, newline="")
-
-
-class _Layout:
-    """Where the column is, judged from a CSV's first lines, and how far the file has been read."""
-
-    def __init__(self, head: list[str], wanted: str | int, delimiters: str) -> None:
-        # Each is a row that could be the header: its delimiter, cells, number and last line.
-        candidates = []
-        for delimiter in delimiters:
-            rows = _rows(head, delimiter)
-            if isinstance(wanted, str):
-                rows = [row for row in rows if _places(row[0], wanted)]
-            # A title has one cell, and may well be the column's name.
-            rows = [row for row in rows if _filled(row[0]) > 1] or rows
-            candidates += [(delimiter, *row) for row in rows[:1]]
-        if not candidates:
-            raise _no_column(head, wanted, delimiters)
-        # The earliest with several cells, since a row of data may hold the name too.
-        best = min(candidates, key=lambda it: (_filled(it[1]) < 2, it[2], -len(it[1])))
-        self.delimiter, first, self.rows_read, self.lines_read = best
-        self.width = len(first)
-        self.spaced = False  # as in "id, name"
-        self.header: list[str] | None = None
-        if isinstance(wanted, int):
-            if wanted > self.width:
-                raise _no_column(head, wanted, delimiters)
-            self.place = wanted - 1
-            self.rows_read = self.lines_read = 0
-            return
-        self.place, *others = _places(first, wanted)
-        if others:
-            raise InputError(f"more than one column is named {wanted!r}")
-        if self.width > 1:
-            self.spaced = all(cell.startswith(" ") for cell in first[1:])
-            self.header = [cell.lstrip(" ") for cell in first] if self.spaced else first
-
-    def split(self, block: str) -> list[bytes] | None:
-        """The column, faster than by `parse`, if each line is a full row and none the header."""
-        if self.spaced or not self.delimiter.isascii():
-            return None
-        cells = column_of(block.encode(), ord(self.delimiter), self.place, self.width)
-        if cells is None or (self.header and self.header[self.place].encode() in cells):
-            return None
-        self.rows_read += len(cells)
-        self.lines_read += len(cells)
-        return cells
-
-    def parse(self, source: Iterator[str], short: Callable[[int], None]) -> Iterator[list[bytes]]:
-        reader = csv.reader(
-            source, delimiter=self.delimiter, skipinitialspace=self.spaced, strict=True
-        )
-        batch: list[bytes] = []
-        try:
-            while rows := list(islice(reader, _ROWS_AT_ONCE)):
-                batch += map(str.encode, self._cells(rows, short))
-                self.rows_read += len(rows)
-                if len(batch) >= _BATCH_ITEMS:
-                    yield batch
-                    batch = []
-        except csv.Error as error:
-            line = self.lines_read + reader.line_num
-            raise InputError(f"a quote is unbalanced at or before line {line} ({error})") from None
-        yield batch
-
-    def _cells(self, rows: list[list[str]], short: Callable[[int], None]) -> Iterator[str]:
-        if set(map(len, rows)) == {self.width} and self.header not in rows:
-            return map(itemgetter(self.place), rows)
-        cells = []
-        for number, row in enumerate(rows, self.rows_read + 1):
-            if _filled(row[self.width :]):
-                raise InputError(
-                    f"row {number} has {len(row)} cells and the table has {self.width}: quote "
-                    f"values that contain {self.delimiter!r}, or name the right --delimiter"
-                )
-            if len(row) == self.place + 1 < self.width and row[-1].strip():
-                short(number)
-            if row != self.header:  # which joined files repeat
-                cells.append(row[self.place] if self.place < len(row) else "")
-        return iter(cells)
-
-
-def _rows(head: list[str], delimiter: str) -> list[tuple[list[str], int, int]]:
-    """The rows that are not empty, each with its number and that of its last line."""
-    reader = csv.reader(head, delimiter=delimiter)
-    rows = []
-    with contextlib.suppress(csv.Error):  # the real reading reports it
-        for number, row in enumerate(reader, 1):
-            if _filled(row):
-                rows.append((row, number, reader.line_num))
-    return rows
-
-
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def _places(row: list[str], name: str) -> list[int]:
-    exact = [place for place, cell in enumerate(row) if cell == name]
-    return exact or [place for place, cell in enumerate(row) if _folded(cell) == _folded(name)]
-
-
-def _folded(name: str) -> str:
-    spaced = unicodedata.normalize("NFKC", name).replace("_", " ").replace("-", " ")
-    return " ".join(spaced.casefold().split()).strip('"')
-
-
-def _no_column(head: list[str], wanted: str | int, delimiters: str) -> InputError:
-    rows = [row for delimiter in delimiters for row, _, _ in _rows(head, delimiter)]
-    likeliest = max(rows, key=_filled, default=[])
-    return InputError(
-        f"there is no column {wanted!r} in the first {_MAX_TITLE_ROWS} lines; the widest row has "
-        + (", ".join(map(repr, likeliest[:20])) or "no cells")
+    sample = ["\n" if comment and it.startswith(comment) else it.decode() for it in head]
+    layout = judge(sample[: MAX_TITLE_ROWS + 1], reading, prefers_tabs)
+    scanner = cells.Scanner(
+        layout.delimiter.encode(),
+        layout.width,
+        layout.places,
+        [cell.encode() for cell in layout.header],
+        reading.quotes is not False,
+        layout.spaced,
+        comment,
     )
+    line += layout.lines
+    data = chain([Block(line, b"".join(head[layout.lines :]))], text)
+    rest = b""
+    for block in chain(watched(data, reading.comment, remarks), [None]):
+        rest += block.text if block else b""
+        while True:
+            rest = rest[scanner.scan(rest, line, block is None) :]
+            line = scanner.line
+            for fault in scanner.faults:
+                _report(*fault, layout, reading, remarks)
+            yield Rows(scanner.lines, scanner.columns)
+            if len(rest) <= MAX_ROW:
+                break
+            _report(line, cells.STRAY_QUOTE, 0, layout, reading, remarks)
+            rest = rest[len(rest.splitlines(keepends=True)[0]) :]
+            line += 1
+
+
+def _head(text: Iterator[Block], comment: bytes) -> tuple[int, list[bytes]]:
+    """Enough lines to judge by, from the first that is no comment, and the number of that one."""
+    line = 1
+    head: list[bytes] = []
+    while len(head) <= MAX_TITLE_ROWS and (block := next(text, None)):
+        for each in block.text.splitlines(keepends=True):
+            if not head and comment and each.startswith(comment):
+                line += 1
+            else:
+                head.append(each)
+    return line, head
+
+
+def _report(
+    line: int, fault: str, count: int, layout: Layout, reading: Reading, remarks: Remarks
+) -> None:
+    if fault == cells.STRAY_QUOTE:
+        remarks.bad(line, "a quote is unbalanced; if quotes are plain text, give --quotes no")
+    elif fault == cells.LONG:
+        remarks.bad(
+            line,
+            f"the row has {count} cells and the table has {layout.width}: quote values that "
+            f"contain {layout.delimiter!r}, or name the right --delimiter",
+        )
+    elif fault == cells.SHORT:
+        remarks.odd(line, "rows with too few cells were read as they stand")
+    elif reading.quotes is None:
+        if layout.delimiter not in _ALWAYS_QUOTING:
+            raise InputError(
+                f"line {line}: a pair of quotes encloses what may be other cells or rows; give "
+                "--quotes no if quotes are plain text, or --quotes yes if that is one cell"
+            )
+        remarks.odd(line, "quotes enclose what --quotes no would read as other cells or rows")

@@ -1,55 +1,132 @@
-"""Decodes a stream, and cuts it at line ends."""
+"""Decodes a stream, cuts it at line ends, and reads plain lines."""
 
 import codecs
-import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple, cast
 
 from sketchd.tools.errors import InputError
+from sketchd.tools.readers.remarks import EXAMPLES, Remarks
+from sketchd.tools.readers.rows import Reading, Rows
 
-MAX_LINE = 1 << 20  # characters, in a line or a cell
+MAX_LINE = 1 << 20  # characters
+DAMAGED = b"\0"  # is in each line that has been reported as bad already, and in no other
 
-_READ_BYTES = 64 * 1024
 _BOM = "\ufeff"
 _FENCE = re.compile(r"```\w*[\r\n]")
+_COMMENT = re.compile(rb"\n(#|//|[;!%](?= \w)|--(?= ))")
+_TOTAL = re.compile(
+    rb'^[\s",;|]*(grand |sub-?)?totals?\b'
+    rb'|(^|[\t,;|])[ "]*(grand total|(sub-?)?total(s|e|es)?|summe|sum|gesamt)[ ":]*($|[\t,;|])',
+    re.IGNORECASE,
+)
+_FEW_BYTES = 4096
+_MARKING = "sketchd.damaged"
+
+codecs.register_error(_MARKING, lambda error: ("\0", cast(UnicodeDecodeError, error).end))
 
 
-def blocks(stream: io.BufferedIOBase, encoding: str, read: Callable[[int], None]) -> Iterator[str]:
-    """The text, as it arrives, in runs of whole lines. `read` is told of each run of bytes."""
-    decoder = codecs.getincrementaldecoder(encoding)()
+class Block(NamedTuple):
+    """Whole lines in UTF-8, and the number of the first."""
+
+    line: int
+    text: bytes
+
+
+def blocks(pieces: Iterable[bytes], encoding: str, remarks: Remarks) -> Iterator[Block]:
+    """The text, as it arrives."""
+    decoder = codecs.getincrementaldecoder(encoding)(_MARKING)
+    not_text = (
+        f"it holds a NUL or is not {encoding} text; "
+        "name its encoding, such as --encoding utf-16 or cp1252"
+    )
     unfinished = ""
-    is_first = True
-    while True:
-        data = stream.read1(_READ_BYTES)
-        read(len(data))
+    line = 1
+    too_long = 0  # the latest such line
+    for data in chain(pieces, [b""]):
         try:
             text = unfinished + decoder.decode(data, final=not data)
         except UnicodeError:
-            raise _not_text(encoding) from None
-        if "\0" in text:
-            raise InputError(f"it holds a NUL, so {_not_text(encoding)}")
+            raise InputError(not_text) from None
+        if len(text) > MAX_LINE and _first_length(text) > MAX_LINE:
+            remarks.bad(line, f"it is longer than {MAX_LINE:,} characters")
+            too_long = line
+        if too_long == line:
+            text = "\0" + text[_first_length(text) :]
         # A CR at the very end may be half of a CRLF.
         end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1 if data else len(text)
-        block, unfinished = text[:end], text[end:]
-        if len(text) > MAX_LINE and not any(text.find(c, 0, MAX_LINE + 1) >= 0 for c in "\r\n"):
-            raise InputError(f"a line is longer than {MAX_LINE:,} characters")
-        if _BOM in block:  # at any line's start, since files get joined
-            block = block.removeprefix(_BOM).replace("\n" + _BOM, "\n")
-        if block:
-            if is_first and _FENCE.match(block):
-                raise InputError("it is wrapped in a Markdown fence; remove the ``` lines")
-            is_first = False
-            yield block
-        if not data:
-            return
+        whole, unfinished = text[:end], text[end:]
+        if _BOM in whole:  # at any line's start, since files get joined
+            whole = whole.removeprefix(_BOM).replace("\n" + _BOM, "\n")
+        if line == 1 and _FENCE.match(whole):
+            raise InputError("it is wrapped in a Markdown fence; remove the ``` lines")
+        if block := whole.encode():
+            if DAMAGED in block:
+                for number, each in enumerate(block.splitlines(), line):
+                    if DAMAGED in each and number != too_long:
+                        remarks.bad(number, not_text)
+            yield Block(line, block)
+            line += _line_ends(block)
 
 
-def _not_text(encoding: str) -> InputError:
-    return InputError(
-        f"it is not {encoding} text; name its encoding, such as --encoding utf-16 or cp1252"
-    )
+def _first_length(text: str) -> int:
+    return min(end if (end := text.find(mark)) >= 0 else len(text) for mark in "\r\n")
 
 
-def lines(text: Iterator[str]) -> Iterator[list[bytes]]:
+def _line_ends(text: bytes) -> int:
+    ends = text.count(b"\n")
+    return ends + text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else ends
+
+
+def split(block: Block, comment: str) -> Rows:
+    """A column of the lines, without comments and damaged ones."""
+    lines = block.text.splitlines()  # unlike text, bytes break only at CR and LF
+    rows = Rows(range(block.line, block.line + len(lines)), [lines])
+    if comment and (prefix := comment.encode()) in block.text:
+        rows = rows.only([not line.startswith(prefix) for line in lines])
+    if DAMAGED in block.text:
+        rows = rows.only([DAMAGED not in line for line in rows.columns[0]])
+    return rows
+
+
+def records(block: Block, comment: str, remarks: Remarks) -> Rows:
+    """As `split`, without the blank lines too."""
+    rows = split(block, comment)
+    filled = list(map(bytes.strip, rows.columns[0]))
+    if all(filled):
+        return rows
+    remarks.blank += filled.count(b"")
+    return rows.only(filled)
+
+
+def watched(text: Iterable[Block], comment: str, remarks: Remarks) -> Iterator[Block]:
+    """The same blocks, with remarks on lines that may not be data: comments, and a total."""
+    last = Block(0, b"")
+    noted = 0
     for block in text:
-        yield block.encode().splitlines()  # unlike text, bytes break only at CR and LF
+        # The rarer marks are not worth a search past the file's start.
+        if noted < EXAMPLES and (not last.line or b"#" in block.text):
+            noted += _note_comments(block, comment, remarks)
+        last = last if block.text.isspace() else block
+        yield block
+    numbers, [lines] = records(last, comment, Remarks())
+    for number, line in zip(numbers[-3:], lines[-3:], strict=True):
+        if _TOTAL.search(line[:_FEW_BYTES]):
+            remarks.odd(number, "what looks like a Total row was read as data")
+
+
+def _note_comments(block: Block, comment: str, remarks: Remarks) -> int:
+    text = b"\n" + block.text
+    skipped = (comment.encode(),) if comment else ()
+    marks = (it for it in _COMMENT.finditer(text) if not text.startswith(skipped, it.start(1)))
+    first = list(islice(marks, EXAMPLES))
+    for mark in first:
+        line = block.line + _line_ends(block.text[: mark.start()])
+        remarks.odd(line, f"lines that --comment {mark[1].decode()!r} would skip were read as data")
+    return len(first)
+
+
+def read(text: Iterator[Block], reading: Reading, remarks: Remarks) -> Iterator[Rows]:
+    for block in watched(text, reading.comment, remarks):
+        yield split(block, reading.comment)
