@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
 SANITIZERS := -O0 -g1 -fno-wrapv -fsanitize=address,undefined \
 	-fno-sanitize=null,nonnull-attribute,pointer-overflow -fno-sanitize-recover=all
 SANITIZED_TESTS := --ignore=tests/sketches/accuracy tests/test_two_builds.py \
-	$(addprefix tests/,protocol sketches interop trust commands engine tools/readers guard/test_local.py)
+	$(addprefix tests/,protocol sketches interop trust commands engine tools/readers tools/load guard/test_local.py)
 
 export PATH := $(abspath .tools/bin):$(PATH)
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
+
+from sketchd.tools.load.clock import Clock
 
 PERIODS = {"hour": 13, "day": 10, "month": 7}  # how much of an ISO time names one
 
@@ -12,7 +14,7 @@ _HOUR = 3_600_000
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_FIRST, _LAST = ((it - _EPOCH) // _MILLISECOND for it in (datetime.min, datetime.max))
+_FIRST, _LAST = ((it - _EPOCH) // _MILLISECOND for it in (datetime.min, datetime(9999, 1, 1)))
 _UNITS = {"unix": 3, "unix-ms": 0, "unix-us": -3, "unix-ns": -6}  # as powers of ten
 # In seconds, 1979 to 2286. Outside, a number may be 20260302, a spreadsheet's day, or microseconds.
 _EARLIEST, _LATEST = 3 * 10**8, 10**10
@@ -27,7 +29,7 @@ _ISO = re.compile(
     r"([T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[+-][\d:]+)?)?"
 ).fullmatch
 _LOGGED = re.compile(
-    r"\[?(\d\d)/([A-Z]{3})/(\d{4}):(\d\d:\d\d:\d\d[.\d]*) ?([+-][\d:]+)?]?"
+    r"\[?(\d\d)/([A-Z]{3})/(\d{4}):(\d\d:\d\d:\d\d(?:\.\d+)?) ?([+-][\d:]+)?]?"
 ).fullmatch
 _NUMBER = re.compile(r"-?\d{1,25}(\.\d*)?(E[+-]?\d\d?)?").fullmatch
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?([/.-])\d\d?\1\d\d").match
@@ -36,8 +38,10 @@ _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?([/.-])\d\d?\1\d\d").match
 def reader(layout: str | None) -> Callable[[bytes], int]:
     """`layout` is a unit of Unix time or a `strptime` format. Without one, the spelling decides."""
     if layout is None:
-        return _recognized
-    return partial(_in_unit, _UNITS[layout]) if layout in _UNITS else partial(_formatted, layout)
+        return Clock(recognized, _EARLIEST, _LATEST).read
+    if layout in _UNITS:
+        return partial(_in_unit, _UNITS[layout])
+    return lru_cache(64)(partial(_formatted, layout))
 
 
 def check_layout(layout: str) -> None:
@@ -56,20 +60,18 @@ def check_layout(layout: str) -> None:
 
 def periods(times: list[int], per: str) -> list[bytes]:
     step = _HOUR if per == "hour" else 24 * _HOUR
-    steps = [time // step for time in times]
+    is_one = bool(times) and min(times) // step == max(times) // step
+    steps = [times[0] // step] if is_one else [time // step for time in times]
     names = {
         it: (_EPOCH + it * step * _MILLISECOND).isoformat()[: PERIODS[per]].encode()
         for it in set(steps)
     }
-    return list(map(names.__getitem__, steps))
+    return list(map(names.__getitem__, steps)) * (len(times) if is_one else 1)
 
 
-def _recognized(cell: bytes) -> int:
-    if cell.isdigit() and len(cell) <= 25:
-        return _in_likely_unit(int(cell))
+def recognized(cell: bytes) -> int:
     text = cell.decode(errors="replace").strip().upper()
-    if text[-1:] in "CT":
-        text = text.removesuffix("UTC").removesuffix("GMT").rstrip()
+    text = text.removesuffix("UTC").removesuffix("GMT").rstrip()
     if _ISO(text):
         return _iso(text)
     if (found := _LOGGED(text)) and found[2] in _MONTHS:
@@ -95,7 +97,7 @@ def _iso(text: str) -> int:
         raise ValueError(f"is not a valid time: {error}") from None
 
 
-def _in_likely_unit(number: int | Decimal) -> int:
+def _in_likely_unit(number: Decimal) -> int:
     if _EARLIEST <= number < _LATEST or not number:
         return int(number * 1000)
     if 1000 * _EARLIEST <= number < 1000 * _LATEST:
@@ -126,6 +128,6 @@ def _milliseconds(moment: datetime) -> int:
 
 
 def _in_range(time: int) -> int:
-    if not _FIRST <= time <= _LAST:
-        raise ValueError("is outside the years 1 to 9999")
+    if not _FIRST <= time < _LAST:
+        raise ValueError("is outside the years 1 to 9998")
     return time

@@ -1,10 +1,11 @@
 """Checks a column's cells as text, numbers or weights, and leaves out the rows that fail."""
 
+import contextlib
 import math
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from itertools import compress
+from itertools import compress, repeat
 
 from sketchd.tools.readers.cells import are_tidy
 from sketchd.tools.readers.remarks import Remarks
@@ -42,31 +43,24 @@ def converted(
     Where `convert` raises ValueError, the value is missing or the row is bad.
     """
     cells = rows.columns[index]
-    marks = [True] * len(cells) if among is None else list(among)
-    known: dict[bytes, object] = {}
-    causes: dict[bytes, str] = {}
-    for cell in set(compress(cells, marks)):
+    if among is None:
+        with contextlib.suppress(ValueError):
+            rows.columns[index] = list(map(convert, cells))
+            return rows
+    results: list[object] = []
+    missing = 0
+    for line, cell, applies in zip(rows.lines, cells, among or repeat(True), strict=False):
         try:
-            known[cell] = convert(cell)
+            results.append(convert(cell) if applies else cell)
         except ValueError as error:
-            causes[cell] = "" if cell.strip().lower() in _MISSING else str(error)
-    if all(marks):
-        rows.columns[index] = list(map(known.get, cells))
-    else:
-        rows.columns[index] = [
-            known.get(cell) if mark else cell for cell, mark in zip(cells, marks, strict=True)
-        ]
-    if not causes:
-        return rows
-    kept = [value is not None for value in rows.columns[index]]
-    for line, cell, is_kept in zip(rows.lines, cells, kept, strict=True):
-        if is_kept:
-            continue
-        if causes[cell]:
-            remarks.bad(line, f"'{shown(cell, 80)}' {causes[cell]}")
-        else:
-            remarks.skipped[f"with a missing {noun}"] += 1
-    return rows.only(kept)
+            results.append(None)
+            if cell.strip().lower() in _MISSING:
+                missing += 1
+            else:
+                remarks.bad(line, f"'{shown(cell, 80)}' {error}")
+    remarks.skipped[f"with a missing {noun}"] += missing
+    rows.columns[index] = results
+    return rows.only([result is not None for result in results])
 
 
 def are_numbers(cells: list[bytes]) -> bool:
@@ -79,15 +73,18 @@ def are_numbers(cells: list[bytes]) -> bool:
 
 
 def number(cell: bytes) -> bytes:
-    if not are_numbers([cell := cell.strip()]):
-        raise ValueError("is not a number, written as in 1234.5")
-    return cell
+    try:
+        if math.isfinite(float(cell)) and b"_" not in cell:
+            return cell.strip()
+    except ValueError:
+        pass
+    raise ValueError("is not a number, written as in 1234.5")
 
 
 def weight(cell: bytes) -> bytes:
     """As the server reads it."""
     if cell.isdigit() and len(cell) < 19:
-        return b"%d" % int(cell)
+        return cell.lstrip(b"0") or b"0"
     if _DECIMAL.fullmatch(cell := cell.strip()):
         exact = Decimal(cell.decode())
         if exact <= _MAX_WEIGHT and exact == int(exact):

@@ -7,13 +7,17 @@ from typing import Any
 
 import msgspec
 
+from sketchd import cpu
 from sketchd.tools.errors import InputError
 from sketchd.tools.readers.lines import Block, records
 from sketchd.tools.readers.remarks import Remarks
 from sketchd.tools.readers.rows import Reading, Rows, listed
 
 _UNREADABLE = (msgspec.DecodeError, RecursionError)
-_QUOTE, _BACKSLASH, _BRACE, _BRACKET = b'"\\{['
+_QUOTE = ord('"')
+_BACKSLASH = ord("\\")
+_BRACE = ord("{")
+_BRACKET = ord("[")
 _ONE_ON_A_LINE = "JSON Lines has one object on each line, which `jq -c` can make"
 
 _string = msgspec.json.Decoder(str).decode
@@ -51,13 +55,17 @@ class _Picker:
         values = self._member(decoded, name)
         for key, picker in self._inner[name]:
             if not all(values) and any(outer := self._member(decoded, key)):
-                [inner] = picker.columns([it if it and it[0] == _BRACE else b"{}" for it in outer])
+                [inner] = picker.columns([_object(it) for it in outer])
                 values = list(map(_either, values, inner)) if any(values) else inner
         return values
 
     def _member(self, decoded: list[Any], key: str) -> list[bytes]:
-        raws = list(map(self._getters[key], decoded))
-        return list(map(bytes, raws)) if any(raws) else [b""] * len(raws)
+        # Much faster than copying each. No value has a line end, as each lies within a line.
+        return b"\n".join(map(self._getters[key], decoded)).split(b"\n") if decoded else []
+
+
+def _object(written: bytes) -> bytes:
+    return written if len(written) and cpu.view(written)[0] == _BRACE else b"{}"
 
 
 def _either(first: bytes, second: bytes) -> bytes:
@@ -101,14 +109,7 @@ def _is_readable(number: int, line: bytes, picker: _Picker, remarks: Remarks) ->
 
 
 def _as_text(rows: Rows, reading: Reading, remarks: Remarks) -> Rows:
-    columns: list[list[Any]] = [
-        [
-            it[1:-1] if it and it[0] == _QUOTE and _BACKSLASH not in it else _text(it)
-            for it in column
-        ]
-        for column in rows.columns
-    ]
-    rows = Rows(rows.lines, columns)
+    rows = Rows(rows.lines, [[_text(it) for it in column] for column in rows.columns])
     for index, name in enumerate(reading.names):
         if not all(rows.columns[index]) and None in rows.columns[index]:
             kept = [value is not None for value in rows.columns[index]]
@@ -120,17 +121,22 @@ def _as_text(rows: Rows, reading: Reading, remarks: Remarks) -> Rows:
 
 
 def _text(written: bytes) -> bytes | None:
-    if not written or written == b"null":
+    """None for an object or an array."""
+    data = cpu.view(written)
+    last = len(written) - 1
+    if last < 0 or data[0] == ord("n"):
         return b""
-    first = written[0]
-    if first == _QUOTE:
-        return _string(written).encode()
-    return None if first in (_BRACE, _BRACKET) else written
+    if data[0] != _QUOTE:
+        return None if data[0] == _BRACE or data[0] == _BRACKET else written
+    for at in range(last):
+        if data[at] == _BACKSLASH:
+            return _string(written).encode()
+    return cpu.extract(data, 1, last)
 
 
 def _names_in(record: bytes, depth: int = 2) -> list[str]:
     names = []
     for key, raw in _members(record).items():
-        inner = _names_in(bytes(raw), depth - 1) if depth and bytes(raw)[0] == _BRACE else []
+        inner = _names_in(_object(bytes(raw)), depth - 1) if depth else []
         names += [f"{key}.{name}" for name in inner] or [key]
     return names

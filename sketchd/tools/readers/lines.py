@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple, cast
 
 from sketchd.tools.errors import InputError
+from sketchd.tools.readers.cells import are_tidy
 from sketchd.tools.readers.remarks import EXAMPLES, Remarks
 from sketchd.tools.readers.rows import Reading, Rows
 
@@ -93,9 +94,9 @@ def split(block: Block, comment: str) -> Rows:
 def records(block: Block, comment: str, remarks: Remarks) -> Rows:
     """As `split`, without the blank lines too."""
     rows = split(block, comment)
-    filled = list(map(bytes.strip, rows.columns[0]))
-    if all(filled):
+    if are_tidy(rows.columns[0]):
         return rows
+    filled = list(map(bytes.strip, rows.columns[0]))
     remarks.blank += filled.count(b"")
     return rows.only(filled)
 
