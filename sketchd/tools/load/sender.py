@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import Any
 
-import hiredis
 import redis
 
+from sketchd.protocol.reply import Reply
 from sketchd.tools.client import has_code
+from sketchd.tools.load.packing import pack
 from sketchd.tools.load.targets import Target
 from sketchd.tools.wording import shown
 
@@ -24,7 +25,7 @@ class Sender:
         self._client = client.client()  # holds one connection for as long as it lives
         self._connection = self._client.connection
         self._weighted = weighted
-        self._unsent = bytearray()
+        self._unsent = Reply()
         self._in_flight: deque[tuple[Target, int]] = deque()
         self.unconfirmed = 0
         self.loaded = 0
@@ -37,25 +38,24 @@ class Sender:
         kind = target.kind
         has_amounts = bool(kind.increase) and (self._weighted or not kind.add)
         name, *options = kind.increase if has_amounts else kind.add
-        start: tuple[object, ...] = (name, target.key, *options)
+        start = [name, target.key, *options]
         if time is not None:
-            start = (b"WINDOW.AT", target.key, time, name, *options)
+            start = [b"WINDOW.AT", target.key, b"%d" % time, name, *options]
         if has_amounts and not self._weighted:
             items, words = words, [b"1"] * (2 * len(words))
             words[::2] = items
         for part in _repeated(words) if self._weighted and not has_amounts else _parts(words):
             count = len(part) >> has_amounts
-            self._unsent += hiredis.pack_command((*start, *part))
+            pack(self._unsent, start, part)
             self._in_flight.append((target, count))
             self.unconfirmed += count
-            if len(self._unsent) >= _WRITE_BYTES:
+            if self._unsent.size >= _WRITE_BYTES:
                 self.push()
 
     def push(self) -> None:
         """Write what has been added, and read replies until few are owed."""
-        if self._unsent:
-            self._connection.send_packed_command([self._unsent], False)
-            self._unsent = bytearray()
+        if self._unsent.size:
+            self._connection.send_packed_command([self._unsent.take()], False)
         while len(self._in_flight) > _REQUESTS_IN_FLIGHT or (
             len(self._in_flight) > 2 and self.unconfirmed > _ITEMS_IN_FLIGHT
         ):

@@ -73,7 +73,7 @@ class Scanner:
     def _row(self, at: int) -> int:
         """Where it ends: past the text if a quote is open, and -1 if text follows a closing one."""
         self._count = self._breaks = 0
-        self._is_long = False
+        self._is_long = self._has_doubled = False
         while True:
             while self._spaced and at < self._size and self._data[at] == ord(" "):
                 at += 1
@@ -121,12 +121,14 @@ class Scanner:
             return False
         for place in range(self._count):
             name = self._header[place]
-            start = self._spans[2 * place]
-            if self._is_quote(start):
-                start += 1
-            if len(name) and (start == self._size or self._data[start] != cpu.view(name)[0]):
-                return False
-            if self._cell(place) != name:
+            start, end = self._spans[2 * place], self._spans[2 * place + 1]
+            quoted = self._is_quote(start)
+            if self._has_doubled:
+                if self._cell(place) != name:
+                    return False
+            elif end - start - 2 * quoted != len(name) or not cpu.equal(
+                self._data, start + quoted, cpu.view(name), 0, len(name)
+            ):
                 return False
         return True
 
@@ -135,7 +137,8 @@ class Scanner:
             return b""
         start, end = self._spans[2 * place], self._spans[2 * place + 1]
         if self._is_quote(start):
-            return cpu.extract(self._data, start + 1, end - 1).replace(b'""', b'"')
+            cell = cpu.extract(self._data, start + 1, end - 1)
+            return cell.replace(b'""', b'"') if self._has_doubled else cell
         return cpu.extract(self._data, start, end)
 
     def _swallows(self, at: int, end: int) -> bool:
@@ -164,6 +167,7 @@ class Scanner:
             if self._data[at - 1] == ord('"'):
                 if at == self._size or self._data[at] != ord('"'):
                     return at
+                self._has_doubled = True
                 at += 1
         return self._size + 1
 

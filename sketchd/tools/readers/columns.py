@@ -68,7 +68,8 @@ def _report(
     line: int, fault: str, count: int, layout: Layout, reading: Reading, remarks: Remarks
 ) -> None:
     if fault == cells.STRAY_QUOTE:
-        remarks.bad(line, "a quote is unbalanced; if quotes are plain text, give --quotes no")
+        hint = ", or for such a log --format access-log" if layout.delimiter == " " else ""
+        remarks.bad(line, f"a quote is unbalanced; if quotes are plain text give --quotes no{hint}")
     elif fault == cells.LONG:
         remarks.bad(
             line,

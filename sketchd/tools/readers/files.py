@@ -67,7 +67,7 @@ class Files:
         for path in self._paths:
             name, compression = _split_name(path)
             named = self._reading.format or _BY_SUFFIX.get(os.path.splitext(name)[1])
-            is_parquet = named == "parquet" and not self._reading.pattern
+            is_parquet = named == "parquet" and self._reading.names and not self._reading.pattern
             self._remarks.begin(
                 "standard input" if path == "-" else path, "row" if is_parquet else "line"
             )

@@ -18,6 +18,7 @@ _QUOTE = ord('"')
 _BACKSLASH = ord("\\")
 _BRACE = ord("{")
 _BRACKET = ord("[")
+_STRING_OR_NAN = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN')
 _ONE_ON_A_LINE = "JSON Lines has one object on each line, which `jq -c` can make"
 
 _string = msgspec.json.Decoder(str).decode
@@ -84,6 +85,7 @@ def read(text: Iterator[Block], reading: Reading, remarks: Remarks) -> Iterator[
         try:
             columns = picker.columns(rows.columns[0])
         except _UNREADABLE:
+            rows.columns[0] = [_without_nan(line) for line in rows.columns[0]]
             pairs = zip(rows.lines, rows.columns[0], strict=True)
             rows = rows.only([_is_readable(*pair, picker, remarks) for pair in pairs])
             columns = picker.columns(rows.columns[0])
@@ -94,6 +96,15 @@ def read(text: Iterator[Block], reading: Reading, remarks: Remarks) -> Iterator[
         raise InputError(
             f"no record has {unseen[0]!r}; the first has {listed(_names_in(sample)) or 'nothing'}"
         )
+
+
+def _without_nan(line: bytes) -> bytes:
+    """Python and pandas write that for a missing number, though it is not JSON."""
+    return _STRING_OR_NAN.sub(_string_or_null, line) if b"NaN" in line else line
+
+
+def _string_or_null(found: re.Match[bytes]) -> bytes:
+    return found[1] or b"null"
 
 
 def _is_readable(number: int, line: bytes, picker: _Picker, remarks: Remarks) -> bool:

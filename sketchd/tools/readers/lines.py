@@ -16,6 +16,7 @@ DAMAGED = b"\0"  # is in each line that has been reported as bad already, and in
 
 _BOM = "\ufeff"
 _FENCE = re.compile(r"```\w*[\r\n]")
+_LONE_CR = re.compile(rb"\r(?!\n)")
 _COMMENT = re.compile(rb"\n(#|//|[;!%](?= \w)|--(?= ))")
 _TOTAL = re.compile(
     rb'^[\s",;|]*(grand |sub-?)?totals?\b'
@@ -76,8 +77,8 @@ def _first_length(text: str) -> int:
 
 
 def _line_ends(text: bytes) -> int:
-    ends = text.count(b"\n")
-    return ends + text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else ends
+    ends = len(text) - len(text.replace(b"\n", b""))  # `count` looks at one byte at a time
+    return ends + len(_LONE_CR.findall(text)) if b"\r" in text else ends
 
 
 def split(block: Block, comment: str) -> Rows:

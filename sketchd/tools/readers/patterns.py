@@ -15,7 +15,7 @@ _LOG_COLUMNS = ("client", "user", "time", "method", "path", "status", "bytes", "
 # virtual host would match, with that for its client.
 _LOG_LINE = re.compile(
     rb"""
-    (?P<client>[^ ]+) [ ] (?: -(?=[ ]) | [^ ]+(?=[ ][^ ]+[ ]\[) ) [ ] (?P<user>.+?)
+    (?P<client>[^ ]+) [ ] (?: -(?=[ ]) | [^ ]+(?=[ ][^ ]+[ ]\[) ) [ ] (?P<user>[^ ]+|[^[]+?)
     [ ] \[ (?P<time>[^]]{1,40}) ]
     [ ] "(?> (?: (?P<method>[A-Za-z_-]+) [ ] (?P<path>[^"]+(?=[ ]HTTP/)|[^" ]+) )? [^"]* )"
     [ ] (?P<status>\d{3}|-) [ ] (?P<bytes>\d+|-)

@@ -21,7 +21,7 @@ else:
 READ_BYTES = 64 * 1024
 
 _XZ_MEMORY = 128 << 20  # twice what `xz -9` needs, and zstd's own default limit
-_DAMAGE: tuple[type[Exception], ...] = (OSError, zlib_ng.error, lzma.LZMAError, zstd.ZstdError)
+_DAMAGE: Any = (OSError, zlib_ng.error, lzma.LZMAError, zstd.ZstdError)
 _SIGNATURES = {
     rb"\x1f\x8b": "is gzip data; name the file .gz, or pipe it through zcat",
     rb"BZh\d1AY&SY": "is bzip2 data; name the file .bz2, or pipe it through bzcat",

@@ -8,8 +8,8 @@ from sketchd.tools.readers.lines import Block, records
 from sketchd.tools.readers.remarks import Remarks
 from sketchd.tools.readers.rows import Reading, Rows, place_of, places_of
 
-# With commas, it heads a CSV.
-FIELDS = re.compile(rb"#Fields(?::|\t)([^,]+)$", re.IGNORECASE)
+# With other delimiters, it heads a CSV.
+FIELDS = re.compile(rb"#Fields(?::|\t)([^,;|]+)$", re.IGNORECASE)
 
 _CELL = re.compile(rb'"([^"]*(?:""[^"]*)*)"(?!\S)|(\S+)')
 

@@ -1,12 +1,12 @@
 import csv
 import io
-from unittest import mock
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sketchd.tools.readers import columns, lines
+from sketchd.tools.readers.remarks import Remarks
+from sketchd.tools.readers.rows import Reading
 
 
 @given(
@@ -15,12 +15,14 @@ from sketchd.tools.readers import columns, lines
     st.integers(0, 150),
     st.integers(1, 200),
 )
-def test_a_column_comes_back_as_it_was_written(odd_rows, delimiter, plain_rows, read_bytes):
+def test_columns_come_back_as_they_were_written(odd_rows, delimiter, plain_rows, size):
     rows = [(str(number), f"0{number}") for number in range(plain_rows)] + odd_rows
     written = io.StringIO()
     csv.writer(written, delimiter=delimiter).writerows([("id", "name"), *rows])
-    with mock.patch.object(lines, "_READ_BYTES", read_bytes):
-        text = lines.blocks(io.BytesIO(written.getvalue().encode()), "utf-8", lambda count: None)
-        batches = columns.column(text, "name", None, pytest.fail)
-        cells = [cell.decode() for batch in batches for cell in batch]
-    assert cells == [name for _, name in rows]
+    data = written.getvalue().encode()
+    text = lines.blocks(
+        (data[at : at + size] for at in range(0, len(data), size)), "utf-8", Remarks()
+    )
+    batches = columns.read(text, Reading(("name", "id"), quotes=True), Remarks())
+    found = [row for batch in batches for row in zip(*batch.columns, strict=True)]
+    assert found == [(name.encode(), number.encode()) for number, name in rows]

@@ -1,10 +1,8 @@
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from sketchd.cli import load
-from sketchd.tools.readers import lines
+from sketchd.tools.readers import lines, streams
 from tests.support import COMPILED, as_dict, free_port, run_sketchd, unavailable
 
 WORDS = Path("/usr/share/dict/american-english-insane")
@@ -12,29 +10,6 @@ BOM = "\ufeff"
 EMAILS = {"007": 1, "zoë, jr; esq": 1, "ann": 2}
 TABLE = 'id,email,zip\n1,007,9\n2,"zoë, jr; esq",9\n3,ann,9\n4,ann,9\n'
 SEMICOLONS = 'id;email;zip\n1;007;9\n2;"zoë, jr; esq";9,5\n3;ann;9\n4;ann;9\n'
-
-
-@pytest.fixture
-def feed(server):
-    def feed(data, *arguments, key="k", url=server.url):
-        arguments = [key, *map(str, arguments), "--url", url]
-        return CliRunner().invoke(load.main, arguments, data, catch_exceptions=False)
-
-    return feed
-
-
-@pytest.fixture
-def loaded(wire, feed):
-    """Exactly the items that arrive, with their counts."""
-
-    def loaded(data, *arguments):
-        wire("TOPK.RESERVE k 100")
-        result = feed(data, *arguments)
-        assert result.exit_code == 0, result.stderr
-        listed = wire("TOPK.LIST k WITHCOUNT")
-        return as_dict(listed)
-
-    return loaded
 
 
 def assert_fails(result, *phrases):
@@ -137,7 +112,7 @@ def test_another_encoding_must_be_named(loaded, feed, encoding):
 
 @pytest.mark.parametrize("arguments", [[], ["--column", "café"]])
 def test_no_item_is_split_between_reads(loaded, monkeypatch, arguments):
-    monkeypatch.setattr(lines, "_READ_BYTES", 1)
+    monkeypatch.setattr(streams, "READ_BYTES", 1)
     found = loaded(f"{BOM}café\r\n日本\r\n日本".encode(), *arguments)
     assert found == ({"日本": 2} if arguments else {"café": 1, "日本": 2})
 
@@ -147,7 +122,7 @@ def test_no_item_is_split_between_reads(loaded, monkeypatch, arguments):
     [
         ("Title\nid;mail\n1;a\n", "the widest row has 'id', 'mail'"),
         ("email,email\na,b\n", "more than one column"),
-        ("name,email\nann,a\nSmith, Bo,b\n", "row 3 has 3 cells"),
+        ("name,email\nann,a\nSmith, Bo,b\n", "line 3: the row has 3 cells"),
         ('id,email\n1,"a\n2,b\n', "quote is unbalanced"),
         (f"```csv\n{TABLE}```\n", "Markdown fence"),
         ("id,email\n1,a\0\n", "a NUL"),
@@ -164,7 +139,8 @@ def test_an_empty_file_and_a_footer_are_pointed_out(wire, feed, tmp_path):
     wire("PFADD k")
     (tmp_path / "empty").touch()
     result = feed("id,n\n1,a\n(1 row)\n", tmp_path / "empty", "-", "--column", "id")
-    assert f"no item in {tmp_path}/empty; row 3 of standard input has too few" in result.stdout
+    assert f"no item in {tmp_path}/empty; rows with too few cells" in result.stdout
+    assert "line 3 of standard input" in result.stdout
 
 
 def test_repeats_that_a_cuckoo_filter_refuses_are_named_as_such(wire, feed):
@@ -185,10 +161,10 @@ def test_a_line_has_a_limit(wire, feed):
     assert_fails(feed("x" * (lines.MAX_LINE + 1) + "\n"), "longer than 1,048,576")
 
 
-@pytest.mark.parametrize("value", ["1,5", "nan", "1_000", "n/a"])
+@pytest.mark.parametrize("value", ["1,5", "inf", "1_000", "12ms"])
 def test_a_digest_takes_only_numbers(wire, feed, value):
     wire("TDIGEST.CREATE k")
-    assert_fails(feed(f" 1.5\n{value}\n"), f"'{value}' is not a number")
+    assert_fails(feed(f" 1.5\n{value}\n"), f"line 2: '{value}' is not a number")
 
 
 def test_files_are_read_in_turn_and_a_csv_needs_its_column(loaded, feed, tmp_path):
