@@ -103,18 +103,22 @@ def _delimiter(head: list[str], reading: Reading, places: list[int], prefers_tab
     }
     if len(readings) == 1:
         return likely[0]
-    widest, second, *_ = likely
-    separating = [it for it in likely if re.search(_SEPARATING[it], text)]
-    if all(it in counts for it in likely):
-        if separating == ["\t"]:
-            return "\t"
-        is_clear = separating == [widest] or (widest == "," and "," in separating)
-        if is_clear and widths[widest] > widths[second] and "\t" not in likely:
-            return widest
+    if counts.keys() >= set(likely) and (clear := _clear_choice(likely, widths, text)):
+        return clear
     raise InputError(
         f"its cells could be separated by {' or by '.join(map(repr, likely))}; "
         "say which with --delimiter"
     )
+
+
+def _clear_choice(likely: list[str], widths: dict[str, int], text: str) -> str | None:
+    """Of several that each row has, widest first, one that makes the others look like text."""
+    widest, second, *_ = likely
+    separating = [it for it in _DELIMITERS if it in likely and re.search(_SEPARATING[it], text)]
+    if "\t" in likely:
+        return "\t" if separating == ["\t"] else None
+    is_ahead = widths[widest] > widths[second] or separating == [","]
+    return widest if is_ahead and separating[:1] == [widest] else None
 
 
 def _rows(head: list[str], delimiter: str, reading: Reading) -> list[_Row]:
