@@ -7,11 +7,12 @@ on any machine. A broken hard guarantee, such as a false negative, stops the run
 import argparse
 import random
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from itertools import accumulate, pairwise
+from operator import truediv
 from pathlib import Path
 from statistics import fmean
 
@@ -199,11 +200,64 @@ def hyperloglog_sweep():
     return Sweep("HyperLogLog", "root mean square of relative error", "items", sizes, series)
 
 
+def theta_series(k, sizes):
+    squares, covered = [[] for _ in sizes], []
+    for seed in range(100):
+        key = Key(f"THETA.RESERVE K {k}")
+        for found, (start, stop) in zip(squares, spans(sizes), strict=True):
+            key.each("THETA.ADD", names(seed, start, stop))
+            estimate, low, high = key("THETA.COUNT")
+            found.append((estimate / stop - 1) ** 2)
+            covered += [low <= stop <= high] * (low < high)
+    note = f"bounds held {fmean(covered):.1%} of the time"
+    return Series(f"K {k:,}", key.info("target_error"), [fmean(it) ** 0.5 for it in squares], note)
+
+
+def theta_sweep():
+    sizes = [1000, 10_000, 100_000, 300_000]
+    series = [theta_series(k, sizes) for k in (256, 4096, 16_384)]
+    return Sweep("Theta", "root mean square of relative error", "items", sizes, series)
+
+
+def overlap_sweep():
+    """Here the promise is the error of Apache DataSketches, on the same sets and at the same K."""
+    import datasketches
+
+    overlaps, k, squares, covered = [500, 2000, 8000], 65_536, Counter(), []
+    for seed in range(60):
+        run, large = Driver(), [b"%d:%d" % (seed, number) for number in range(1_000_000)]
+        theirs = [datasketches.update_theta_sketch(k.bit_length() - 1) for _ in range(4)]
+        sets = [large, *[large[:size] + names(seed, -10_000, -size) for size in overlaps]]
+        for key, items in enumerate(sets):
+            run("THETA.RESERVE", key, "K", k)
+            for start in range(0, len(items), BATCH):
+                run("THETA.ADD", key, *items[start : start + BATCH])
+            deque(map(theirs[key].update, map(bytes.decode, items)), 0)
+        for key, size in enumerate(overlaps, 1):
+            both = datasketches.theta_intersection()
+            both.update(theirs[0])
+            both.update(theirs[key])
+            estimate, low, high = run("THETA.INTER", 2, 0, key)
+            squares["ours", size] += (estimate / size - 1) ** 2 / 60
+            squares["theirs", size] += (both.get_result().get_estimate() / size - 1) ** 2 / 60
+            covered.append(low <= size <= high)
+    ours, peer = (
+        [squares[whose, size] ** 0.5 for size in overlaps] for whose in ("ours", "theirs")
+    )
+    note = f"at 500, {ours[0]:.1%} beside {peer[0]:.1%}; bounds held {fmean(covered):.1%}"
+    series = [Series(f"K {k:,}", 1, list(map(truediv, ours, peer)), note)]
+    return Sweep("Theta, overlap", "error ÷ DataSketches' error", "shared items", overlaps, series)
+
+
 STREAMS = {
     "uniform": lambda rng, count: [rng.random() for _ in range(count)],
     "log-normal": lambda rng, count: [rng.lognormvariate(0, 2) for _ in range(count)],
     "sorted": lambda rng, count: sorted(rng.lognormvariate(0, 2) for _ in range(count)),
     "10 values": lambda rng, count: [float(rng.randrange(10)) for _ in range(count)],
+    "two sizes": lambda rng, count: [100.0 if 37 * i % 250 < 128 else 5e3 for i in range(count)],
+    "hits, misses": lambda rng, count: [
+        rng.lognormvariate(0 if rng.random() < 0.9 else 5, 0.2) for _ in range(count)
+    ],
 }
 
 
@@ -236,12 +290,37 @@ def tdigest_sweeps():
     yield Sweep("t-digest, p99.9", "worst error in rank", "values", sizes, tails)
 
 
+def guaranteed_series(stream, error, sizes):
+    shares, measured = [at / 1000 for at in range(1000)], []
+    for count in sizes:
+        values = STREAMS[stream](random.Random(0), count)
+        key = Key(f"TDIGEST.CREATE ERROR {error}")
+        key.each("TDIGEST.ADD", values)
+        values.sort()
+        truths = [values[int(share * count)] for share in shares]
+        pairs = zip(map(float, key("TDIGEST.QUANTILE", *shares)), truths, strict=True)
+        measured.append(max(abs(estimate - truth) / (truth or 1) for estimate, truth in pairs))
+        require(measured[-1] <= error, "a quantile is outside its guarantee")
+    name = stream if error == 0.01 else f"ERROR {error}"
+    return Series(name, error, measured, f"{key.info('memory') / 1000:.1f} KB")
+
+
+def guaranteed_sweep():
+    sizes = [1000, 10_000, 100_000, 500_000]
+    shapes = [(stream, 0.01) for stream in STREAMS] + [("log-normal", 0.001)]
+    series = [guaranteed_series(*shape, sizes) for shape in shapes]
+    return Sweep("Digest with ERROR", "worst relative error in value", "values", sizes, series)
+
+
 def sweeps():
     yield from filter_sweeps()
     yield count_min_sweep()
     yield top_k_sweep()
     yield hyperloglog_sweep()
+    yield theta_sweep()
+    yield overlap_sweep()
     yield from tdigest_sweeps()
+    yield guaranteed_sweep()
 
 
 def table(sweep):
@@ -261,13 +340,14 @@ def table(sweep):
 def plot(results, folder):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 8.5), layout="constrained")
+    figure = Figure(figsize=(11, 11), layout="constrained")
     figure.suptitle("Measured ÷ promised error: the promise is the dashed line")
-    for axes, sweep in zip(figure.subplots(3, 3).flat, results, strict=True):
+    for axes, sweep in zip(figure.subplots(4, 3).flat, results, strict=True):
         for series in sweep.series:
             axes.plot(sweep.steps, series.ratios(), marker="o", markersize=3, label=series.name)
         axes.axhline(1, color="black", linestyle="--", linewidth=1)
-        axes.set(title=sweep.title, xlabel=sweep.axis, ylim=(-0.03, 1.55), yticks=[0, 0.5, 1])
+        axes.set(title=sweep.title, xlabel=sweep.axis, yticks=[0, 0.5, 1])
+        axes.set_ylim(-0.03, 1.5 * max(1, *[max(series.ratios()) for series in sweep.series]))
         axes.set_xscale("log" if sweep.steps[-1] > 1 else "linear")
         axes.legend(fontsize=7, loc="upper left", ncols=2, frameon=False, columnspacing=0.8)
     folder.mkdir(parents=True, exist_ok=True)

@@ -170,6 +170,33 @@ def _features() -> list[Comparison]:
     return rows
 
 
+def _kinds() -> list[Comparison]:
+    """Each is compared with the sketch of sketchd's that answers the like question."""
+    batch, values = f" {ITEM}" * BATCH.items, f" {_RANDOM}.5" * BATCH.items
+    counter = Load("sketchd", one_key("PFADD k x"), (f"PFADD k{batch}",))
+    theta = Load("sketchd", one_key("THETA.RESERVE k"), (f"THETA.ADD k{batch}",))
+    rows = [Comparison("THETA.ADD", BATCH, theta, counter)]
+    for shape, request in (
+        (BATCH, f"TDIGEST.ADD k{values}"),
+        (PIPELINED, f"TDIGEST.ADD k {_RANDOM}.5"),
+        (PIPELINED, "TDIGEST.QUANTILE k 0.99"),
+    ):
+        plain, guaranteed = (
+            Load("sketchd", _filled_digest(*options), (request,))
+            for options in ((), ("ERROR", 0.01))
+        )
+        rows.append(Comparison(f"{request.split()[0]} with ERROR", shape, guaranteed, plain))
+    return rows
+
+
+def _filled_digest(*options: object) -> Callable[[Server], None]:
+    def prepare(server: Server) -> None:
+        server.call("TDIGEST.CREATE", "k", *options)
+        server.call("TDIGEST.ADD", "k", *[n * 7919 % 10_000 + 0.5 for n in range(10_000)])
+
+    return prepare
+
+
 def _floor() -> list[Comparison]:
     return [
         replace(row, name="echo", load=replace(row.load, server="echo", prepare=lambda _: None))
@@ -178,4 +205,10 @@ def _floor() -> list[Comparison]:
     ]
 
 
-GROUPS = {"main": _main(), "others": _others(), "features": _features(), "floor": _floor()}
+GROUPS = {
+    "main": _main(),
+    "others": _others(),
+    "features": _features(),
+    "kinds": _kinds(),
+    "floor": _floor(),
+}

@@ -28,6 +28,7 @@ _GROUPS = {
     "cms": "Count-Min Sketch",
     "topk": "Top-K",
     "hyperloglog": "HyperLogLog",
+    "theta": "Theta sketch",
     "tdigest": "t-digest",
     "string": "Strings",
     "generic": "Keys and expiry",

@@ -91,6 +91,12 @@ cdef inline double load_real(const uint8_t* source, Py_ssize_t offset) noexcept:
     memcpy(&number, source + offset, 8)
     return number
 
+cdef inline double real_of_bits(uint64_t bits) noexcept:
+    return load_real(<const uint8_t*>&bits, 0)
+
+cdef inline uint64_t bits_of_real(double number) noexcept:
+    return load64(<const uint8_t*>&number, 0)
+
 cdef inline void copy(
     uint8_t* target, Py_ssize_t at, const uint8_t* source, Py_ssize_t start, Py_ssize_t length
 ) noexcept:

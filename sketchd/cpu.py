@@ -72,6 +72,14 @@ def load_real(source: Bytes, offset: int) -> float:
     return number
 
 
+def real_of_bits(bits: int) -> float:
+    return load_real(bits.to_bytes(8, "little"), 0)
+
+
+def bits_of_real(number: float) -> int:
+    return load64(struct.pack("<d", number), 0)
+
+
 def store(target: Table, offset: int, number: int, size: int) -> None:
     """The low bytes of a number."""
     memoryview(target)[offset : offset + size] = (number & _MASK).to_bytes(8, "little")[:size]

@@ -24,7 +24,13 @@ CREATORS = {
     "d": ["CBF.RESERVE $d 0.1 $n"],
     "g": ["GUARD.BEGIN $g 0.01 $n", "GUARD.BEGIN $g 0.01 $n MAXLAG $ms"],
     "h": ["PFADD $h", f"PFRESERVE $h {WINDOW}"],
-    "q": ["TDIGEST.CREATE $q COMPRESSION $n", f"TDIGEST.CREATE $q COMPRESSION $n {WINDOW}"],
+    "q": [
+        "TDIGEST.CREATE $q COMPRESSION $n",
+        f"TDIGEST.CREATE $q COMPRESSION $n {WINDOW}",
+        "TDIGEST.CREATE $q ERROR 0.1",
+        f"TDIGEST.CREATE $q ERROR 0.1 {WINDOW}",
+    ],
+    "s": ["THETA.RESERVE $s K 16", f"THETA.RESERVE $s K 16 {WINDOW}"],
     "t": [
         "TOPK.RESERVE $t 2 CANDIDATES 3 FILTER 4",
         "TOPK.RESERVE $t 2 CANDIDATES 3 FILTER 0",
@@ -44,6 +50,8 @@ TEMPLATES = [
     *("PFADD $h $items", "PFMERGE $h $h $k"),
     *("TDIGEST.ADD $q $items", "TDIGEST.MERGE $q 2 $q $q", "TDIGEST.RESET $q"),
     "TDIGEST.ADD $q $reals",
+    *("THETA.ADD $s $items", "WINDOW.AT $s $when THETA.ADD $items", "THETA.IMPORT $s $export"),
+    *("THETA.STORE $s UNION 2 $s $s", "THETA.STORE $s DIFF 2 $s $s"),
     *("WINDOW.AT $b $when BF.MADD $items", "WINDOW.AT $c $when CMS.INCRBY $i $n"),
     *("WINDOW.AT $t $when TOPK.ADD $items", "WINDOW.AT $h $when PFADD $items"),
     *("WINDOW.AT $q $when TDIGEST.ADD $reals", "CMS.THROTTLE $c $i $n", "SKETCH.ENSURE $k $k"),
@@ -74,6 +82,7 @@ READS = [
     *("TOPK.BOUNDS $k $items", "TOPK.HOT $k 0.3", "TOPK.QUERY $k $items", "TOPK.COUNT $k $items"),
     *("TDIGEST.CDF $k $reals", "TDIGEST.RANK $k $reals", "TDIGEST.BYREVRANK $k $items"),
     *("TDIGEST.TRIMMED_MEAN $k 0.1 0.7", "TDIGEST.MIN $k"),
+    *("THETA.COUNT $k", "THETA.EXPORT $k", "WINDOW.LAST $s 2 THETA.COUNT"),
     *("WINDOW.LAST $t 2 TOPK.LIST WITHCOUNT", "WINDOW.LAST $q 2 TDIGEST.QUANTILE 0.5"),
     *("WINDOW.EACH $k SKETCH.INFO", "WINDOW.EACH $h PFCOUNT", "WINDOW.EACH $b BF.MEXISTS $items"),
 ]
@@ -105,6 +114,8 @@ class Traffic:
                 return [self.tokens.get(earlier[1], "none")]
             case "$dump":
                 return [self.read("DUMP", random.choice(KEYS)) or b""]
+            case "$export":
+                return [self.read("THETA.EXPORT", "s" + random.choice("12")) or b""]
             case "$chunk":
                 return self.next_chunk(*earlier, random)
             case "$k":

@@ -175,6 +175,8 @@ def _quantiles(canvas: Canvas, answer: Fields) -> None:
     mean = "" if answer["mean"] is None else f", with a mean of {reals([answer['mean']])[0]}"
     error = answer["rank_error"]
     bounds = f" Ranks are estimates, to about {percent(error)}." if error else ""
+    if answer["relative_error"]:
+        bounds = f" Each percentile is within {percent(answer['relative_error'])}."
     canvas.say(f"{counted(answer['count'], 'value')}{mean}.{bounds}", "dim")
 
 

@@ -54,8 +54,7 @@ def _united(call: Call) -> bytearray:
 def _effort(counter: Sketch) -> cpu.Int:
     if type(counter) is WindowedHyperLogLog:
         window: WindowedHyperLogLog = counter
-        if window.cache.whole is None:
-            return _COUNTER_MICROSECONDS * (1 + len(window.live))
+        return max(_COUNTER_MICROSECONDS, window.whole_effort())
     return _COUNTER_MICROSECONDS
 
 
@@ -67,7 +66,7 @@ def _whole(counter: Sketch) -> HyperLogLog:
     """A plain counter of the same items, only to be read."""
     if type(counter) is WindowedHyperLogLog:
         window: WindowedHyperLogLog = counter
-        return window.whole()
+        counter = window.whole()
     assert isinstance(counter, HyperLogLog)
     return counter
 

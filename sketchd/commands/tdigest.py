@@ -3,18 +3,20 @@
 from collections.abc import Iterable
 from functools import partial
 from math import inf
-from typing import Any, cast
+from typing import Any
 
 from sketchd import cpu
 from sketchd.commands.framework import batches, costly, parse, templates, windows
-from sketchd.commands.framework.arguments import Arg, Flag, Key, Option
+from sketchd.commands.framework.arguments import Arg, Flag, Key, OneOf, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
-from sketchd.commands.framework.errors import CommandError, wrong_arity
+from sketchd.commands.framework.errors import WRONG_TYPE, CommandError, wrong_arity
 from sketchd.commands.framework.merges import Merge, Prepared
 from sketchd.sketches.core.contract import Plan, Sketch
+from sketchd.sketches.core.distribution import Distribution
 from sketchd.sketches.core.items import Items
-from sketchd.sketches.tdigest.centroids import Centroids
+from sketchd.sketches.log_digest.structure import LogDigest, full_memory
+from sketchd.sketches.log_digest.window import WindowedLogDigest
 from sketchd.sketches.tdigest.structure import DEFAULT_COMPRESSION, TDigest, node_capacity
 from sketchd.sketches.tdigest.window import WindowedTDigest
 
@@ -22,21 +24,41 @@ command = Family("tdigest")
 
 _MISSING = "ERR T-Digest: key does not exist"
 _WRONG_KEYWORD = "ERR T-Digest: wrong keyword"
+_BOTH_KINDS = "ERR T-Digest: a digest with an ERROR has no COMPRESSION"
 _COMPRESSION = Option("COMPRESSION", "compression")
 _VALUES = Arg("value", "double", many=True)
 
 
-def _existing(call: Call) -> TDigest | WindowedTDigest:
-    return windows.existing(call, TDigest, WindowedTDigest, _MISSING)
+def _find(call: Call, index: cpu.Int) -> Sketch | None:
+    value = call.value_at(index)
+    if value is None or isinstance(value, (TDigest, LogDigest, WindowedTDigest, WindowedLogDigest)):
+        return value
+    raise CommandError(WRONG_TYPE)
 
 
-def _summary(call: Call) -> Centroids:
+def _existing(call: Call) -> Sketch:
+    sketch = _find(call, 1)
+    if sketch is None:
+        raise CommandError(_MISSING)
+    return sketch
+
+
+def _summary(call: Call) -> Distribution:
     sketch = _existing(call)
     if isinstance(sketch, TDigest):  # each kind has its own name, so that the call is made in C
         digest: TDigest = sketch
         if not digest.summary_effort():
             return digest.summary()
         return windows.read(call, digest, digest.summary_effort(), TDigest.summary)
+    if isinstance(sketch, LogDigest):
+        buckets: LogDigest = sketch
+        return buckets.summary()
+    if isinstance(sketch, WindowedLogDigest):
+        united: WindowedLogDigest = sketch
+        if not united.whole_effort():
+            return united.summary()
+        return windows.read(call, united, united.whole_effort(), WindowedLogDigest.summary)
+    assert isinstance(sketch, WindowedTDigest)
     window: WindowedTDigest = sketch
     effort: cpu.Int = window.summary_effort()
     if not effort:
@@ -64,9 +86,14 @@ def _compression(options: dict[str, bytes], default: int) -> int:
 def _plan_create(words: list[bytes]) -> Plan:
     if len(words) % 2:
         raise wrong_arity("tdigest.create")
-    options = parse.options(words, (), ("COMPRESSION", *windows.OPTIONS), _WRONG_KEYWORD)
+    options = parse.options(words, (), ("COMPRESSION", "ERROR", *windows.OPTIONS), _WRONG_KEYWORD)
     compression = _compression(options, DEFAULT_COMPRESSION)
     span = windows.span(options, "ERR T-Digest:")
+    if "ERROR" in options:
+        if "COMPRESSION" in options:
+            raise CommandError(_BOTH_KINDS)
+        plan = LogDigest.plan(parse.real(options["ERROR"], "ERR T-Digest: error parsing ERROR"))
+        return WindowedLogDigest.plan(span, plan) if span else plan
     plan = TDigest.plan(compression)
     return WindowedTDigest.plan(span, plan) if span else plan
 
@@ -75,7 +102,7 @@ def _plan_create(words: list[bytes]) -> Plan:
     "TDIGEST.CREATE",
     "Create a t-digest.",
     Key(),
-    _COMPRESSION,
+    OneOf("kind", _COMPRESSION, Option("ERROR", "share", "double")),
     windows.ARGUMENT,
     write=True,
     plan=_plan_create,
@@ -87,10 +114,16 @@ def tdigest_create(call: Call) -> None:
 
     `SKETCH.INFO` gives `type`, `memory`, `items`, `compression`, `centroids`, `buffered` (values
     not yet merged into them), `compressions`, and `target_error` and `current_error`. Those two are
-    the error in rank, as a share of all values, to allow for at the median. It is not guaranteed.
+    the error in rank, as a share of all values, that is usual at the median. It is not guaranteed.
+
+    With `ERROR`, from 0.0001 to below 1, each quantile is within that share of the true value at
+    its rank. `SKETCH.INFO` then gives `type`, `memory`, `full_memory` (the cap), `items`,
+    `relative_error` and `target_error` (both that share), `buckets` (those in use), `max_buckets`,
+    `collapsed` (the values nearest to zero that the cap has cost their guarantee),
+    `guaranteed_from` (the magnitude from which it holds) and `current_error` (1 if any are).
     """
     plan = _plan_create(call.args[2:])
-    if windows.find(call, TDigest, WindowedTDigest) is not None:
+    if _find(call, 1) is not None:
         raise CommandError("ERR T-Digest: key already exists")
     windows.create(call, plan)
 
@@ -104,7 +137,7 @@ def tdigest_reset(call: Call) -> None:
 @command("TDIGEST.ADD", "Add values.", Key(), _VALUES, write=True, windowed=True)
 def tdigest_add(call: Call) -> None:
     """If any is not a finite number, none is added."""
-    found = windows.find(call, TDigest, WindowedTDigest)
+    found = _find(call, 1)
     sketch: Sketch = templates.required(call, "tdigest", _MISSING) if found is None else found
     items = _reals(call, "ERR T-Digest: error parsing val parameter")
     if found is None:
@@ -130,7 +163,8 @@ def _filled(sketch: Sketch, count: cpu.Int) -> TDigest | None:
     if isinstance(sketch, WindowedTDigest):
         window: WindowedTDigest = sketch
         return None if window.place < 0 else _filled(window.written(), count)
-    assert isinstance(sketch, TDigest)
+    if not isinstance(sketch, TDigest):
+        return None
     digest: TDigest = sketch
     return digest if digest.buffered and count >= digest.lacking() else None
 
@@ -144,10 +178,12 @@ def _compress_aside(call: Call, digest: TDigest, items: Items) -> None:
 
 
 class _Merge(Merge):
-    KINDS = TDigest, WindowedTDigest
     MISSING = _MISSING
     BAD_DESTINATION = "T-Digest: cannot merge into a window"
     MOST_PARTS = inf  # the limit is on their centroids
+
+    def find(self, index: int) -> Any:
+        return _find(self.call, index)
 
     def places(self) -> Iterable[int]:
         args = self.call.args
@@ -164,15 +200,21 @@ class _Merge(Merge):
         return [windows.held_still(source)]  # a window has a summary of its own
 
     def prepare(self, parts: list[Any], places: list[int]) -> Prepared:
-        if self.old is None or "OVERRIDE" in self.options:
-            default = max([source.compression for source in parts])
-        else:
-            default = self.old.compression
-            parts.append(self.old)
-        compression = _compression(self.options, default)
-        memory = TDigest.plan(compression).memory
-        memory += self.key_cost() if self.old is None else -self.old.memory()
-        return memory, partial(TDigest.union, compression, parts)
+        is_kept = self.old is not None and "OVERRIDE" not in self.options
+        parts += [self.old] * is_kept
+        besides = self.key_cost() if self.old is None else -self.old.memory()
+        guaranteed = [isinstance(part, (LogDigest, WindowedLogDigest)) for part in parts]
+        if not any(guaranteed):
+            default = self.old.compression if is_kept else max([it.compression for it in parts])
+            compression = _compression(self.options, default)
+            memory = TDigest.plan(compression).memory
+            return memory + besides, partial(TDigest.union, compression, parts)
+        if not all(guaranteed):
+            raise CommandError("ERR T-Digest: cannot merge a digest with an ERROR and one without")
+        if "COMPRESSION" in self.options:
+            raise CommandError(_BOTH_KINDS)
+        memory = min(2 * sum([it.memory() for it in parts]), full_memory(parts[0].error))
+        return memory + besides, partial(LogDigest.union, parts)
 
 
 @command(
@@ -190,7 +232,8 @@ def tdigest_merge(call: Call) -> None:
 
     Without `COMPRESSION`, one that keeps its values keeps its compression too. Otherwise the
     sources' highest is used. The sources may have a million centroids in all, which is over 5,000
-    digests at the default compression.
+    digests at the default compression. Digests with an `ERROR` merge with no loss, but only with
+    those of the same one.
     """
     _Merge(call).run()
 
@@ -319,12 +362,19 @@ def tdigest_trimmed_mean(call: Call) -> None:
     windowed=True,
 )
 def tdigest_info(call: Call) -> None:
-    """A read merges nothing for good, so the unmerged figures fall only when the buffer fills."""
-    info = cast(dict[str, int], _existing(call).info())
+    """A read merges nothing for good, so the unmerged figures fall only when the buffer fills.
+
+    A digest with an `ERROR` has a compression of 0, and its nodes are its buckets.
+    """
+    sketch = _existing(call)
+    info: dict[str, Any] = windows.read(call, sketch, sketch.info_effort(), type(sketch).info)
+    if "buckets" in info:
+        info |= {"compression": 0, "centroids": info["buckets"], "buffered": 0, "compressions": 0}
+    capacity = info.get("max_buckets") or node_capacity(info["compression"])
     call.reply.fields(
         {
             "Compression": info["compression"],
-            "Capacity": node_capacity(info["compression"]) * (info.get("slices", 0) + 1),
+            "Capacity": capacity * (info.get("slices", 0) + 1),
             "Merged nodes": info["centroids"],
             "Unmerged nodes": info["buffered"],
             "Merged weight": info["items"] - info["buffered"],

@@ -21,6 +21,7 @@ class Form(Enum):
 # By the `type` of SKETCH.INFO. A type that is not here has no answer.
 FORMS = {
     "hyperloglog": Form.DISTINCT,
+    "theta": Form.DISTINCT,
     "topk": Form.TOP,
     "tdigest": Form.QUANTILES,
     "count_min": Form.FREQUENCIES,

@@ -15,6 +15,8 @@ FAMILIES = {
     "count_min": ("CMS.INITBYDIM k 500 4", "CMS.INCRBY {} 1", "CMS.QUERY 7", [0], [1]),
     "topk": ("TOPK.RESERVE k 3", "TOPK.ADD {}", "TOPK.LIST", [], [b"7"]),
     "hyperloglog": ("PFRESERVE k", "PFADD {}", "PFCOUNT", 0, 1),
+    "theta": ("THETA.RESERVE k", "THETA.ADD {}", "THETA.COUNT", [0, 0, 0], [1, 1, 1]),
+    "buckets": ("TDIGEST.CREATE k ERROR 0.01", "TDIGEST.ADD {}", "TDIGEST.MAX", b"nan", b"7"),
     "tdigest": ("TDIGEST.CREATE k", "TDIGEST.ADD {}", "TDIGEST.MAX", b"nan", b"7"),
 }
 every_family = pytest.mark.parametrize(
@@ -81,6 +83,8 @@ def test_late_events_give_the_exact_answers_of_each_stretch_of_time(events):
         listed = ask("topk", "TOPK.LIST WITHCOUNT")
         assert dict(zip(map(int, listed[::2]), listed[1::2], strict=True)) == counts
         assert ask("tdigest", "TDIGEST.MIN") == (b"%d" % min(items) if items else b"nan")
+        assert ask("buckets", "TDIGEST.MAX") == (b"%d" % max(items) if items else b"nan")
+        assert ask("theta", "THETA.COUNT") == [len(counts)] * 3
         assert as_dict(ask("tdigest", "SKETCH.INFO"))["items"] == len(items)
 
     def between(first, last):
@@ -178,7 +182,10 @@ def test_a_failed_add_leaves_the_next_one_at_the_present(run):
 def test_every_read_of_a_windowed_family_can_be_nested():
     groups = {each.group for each in ALL if each.windowed and each.write}
     reads = [each for each in ALL if each.group in groups and not each.write]
-    assert [each.name for each in reads if not each.windowed] == ["bf.scandump"]
+    assert [each.name for each in reads if not each.windowed] == [
+        "bf.scandump",
+        *[f"theta.{name}" for name in ("union", "inter", "diff", "export")],
+    ]
 
 
 def test_the_nested_command_needs_its_own_permission(new_server):

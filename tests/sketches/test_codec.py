@@ -13,8 +13,10 @@ from sketchd.sketches.core.contract import SketchError
 from sketchd.sketches.core.items import Items
 from sketchd.sketches.counting_bloom.structure import CountingBloom
 from sketchd.sketches.hyperloglog.structure import HyperLogLog
+from sketchd.sketches.log_digest import LogDigest
 from sketchd.sketches.tdigest.structure import TDigest
 from sketchd.sketches.text import Text
+from sketchd.sketches.theta import Theta
 
 BLOCK = 64 * 1024
 
@@ -29,7 +31,7 @@ def written(method, value):
 
 def feed(sketch, count):
     items = [b"%d" % number for number in range(count)]
-    if isinstance(sketch, TDigest):
+    if isinstance(sketch, (TDigest, LogDigest)):
         sketch.add_many([number * 7919 % 101 / 3 for number in range(count)])
         sketch.summary().quantile(0.5)
         sketch.summary().cdf(1.0)
@@ -50,8 +52,12 @@ SAMPLES = {
     "sparse hyperloglog": codec.encode(feed(HyperLogLog(), 20)),
     "dense hyperloglog": codec.encode(feed(HyperLogLog(), 3000)),
     "tdigest": codec.encode(feed(TDigest(5), 303)),
+    "log digest": codec.encode(feed(LogDigest(0.1), 303)),
+    "theta": codec.encode(feed(Theta(16), 100)),
 }
 PINNED = {
+    "log digest": "240318120aa45cb9",
+    "theta": "8039d78a6a32986b",
     "text": "4d4dd04718375ab4",
     "bloom": "fce0f5d36d7db9dc",
     "doubling bloom": "81d48567ea05fd4e",

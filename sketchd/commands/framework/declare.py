@@ -174,11 +174,13 @@ def _enter(table: dict[bytes, Command], name: str, command: Command) -> None:
     ALL.append(command)
 
 
-def plan_of(words: list[bytes], asker: str) -> tuple[Command, Plan]:
-    """From a creating command without its key."""
+def plan_of(words: list[bytes], asker: str, besides: str = "") -> tuple[Command, Plan]:
+    """From a creating command without its key, of any group `besides` that one."""
     creator = TABLE.get(words[0][:32].upper())
-    if creator is None or creator.plan is None:
-        names = ", ".join(sorted(each.title() for each in ALL if each.plan))
+    if creator is None or creator.plan is None or creator.group == besides:
+        names = ", ".join(
+            sorted(each.title() for each in ALL if each.plan and each.group != besides)
+        )
         raise CommandError(f"ERR {asker} takes one of {names}")
     creator.check_arity(len(words) + 1)
     return creator, creator.plan(words[1:])

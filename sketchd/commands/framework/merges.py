@@ -32,6 +32,9 @@ class Merge:
         self.call = call
         self.old: Any = None  # what the destination holds
 
+    def find(self, index: int) -> Any:
+        return windows.find(self.call, *self.KINDS, index)
+
     def places(self) -> Iterable[int]:
         """Read the arguments, and say which words name the sources."""
         error = f"{self.PREFIX} numkeys must be from 1 to {MAX_SOURCES}"
@@ -64,13 +67,13 @@ class Merge:
 
     def _gather(self) -> tuple[list[Any], list[int]]:
         named = self.places() if self.COUNTS_FIRST else None
-        self.old = windows.find(self.call, *self.KINDS)
+        self.old = self.find(1)
         if isinstance(self.old, self.NO_DESTINATION):
             raise SketchError(self.BAD_DESTINATION)
         parts: list[Any] = []
         places: list[int] = []
         for index in named or self.places():
-            source = windows.find(self.call, *self.KINDS, index)
+            source = self.find(index)
             if source is None:
                 raise CommandError(self.MISSING)
             parts += self.split(source)

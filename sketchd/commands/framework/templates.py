@@ -32,9 +32,7 @@ class Template:
             error = f"ERR TTL must be from 1 to {MAX_SECONDS} seconds"
             seconds = parse.integer_in(creating[-1], 1, MAX_SECONDS, error)
             del creating[-2:]
-        creator, plan = plan_of(creating or [b""], "after its glob, a template")
-        if creator.group == "guard":
-            raise CommandError("ERR a guard is made by its rebuild, and not by an add")
+        creator, plan = plan_of(creating or [b""], "after its glob, a template", "guard")
         return Template(tuple(words), compile_glob(glob), creator.group, plan, seconds)
 
 

@@ -21,7 +21,13 @@ cdef inline uint64_t _avalanche(uint64_t word) noexcept:
 cdef inline void digest_into(
     uint64_t* halves, Py_ssize_t at, const uint8_t* data, Py_ssize_t start, Py_ssize_t end
 ) noexcept:
-    cdef uint64_t first = 0x9747B28CULL, second = 0x9747B28CULL, length = end - start
+    seeded_into(halves, at, data, start, end, 0x9747B28CULL)
+
+cdef inline void seeded_into(
+    uint64_t* halves, Py_ssize_t at, const uint8_t* data, Py_ssize_t start, Py_ssize_t end,
+    uint64_t seed,
+) noexcept:
+    cdef uint64_t first = seed, second = seed, length = end - start
     while end - start >= 16:
         first = (_rotate(first ^ _mix_first(cpu.load64(data, start)), 27) + second) * 5
         first += 0x52DCE729ULL

@@ -19,7 +19,15 @@ def digest(item: bytes) -> bytes:
 
 def digest_into(halves: "memoryview[int]", at: int, data: cpu.Bytes, start: int, end: int) -> None:
     """Put the halves of a span's digest at 2 × `at` and the place after it."""
-    halves[2 * at : 2 * at + 2] = memoryview(digest(cpu.extract(data, start, end))).cast("Q")
+    seeded_into(halves, at, data, start, end, _SEED)
+
+
+def seeded_into(
+    halves: "memoryview[int]", at: int, data: cpu.Bytes, start: int, end: int, seed: int
+) -> None:
+    """As `digest_into`, for a sketch whose seed another system has chosen."""
+    seeded = mmh3_x64_128_digest(cpu.extract(data, start, end), seed)
+    halves[2 * at : 2 * at + 2] = memoryview(seeded).cast("Q")
 
 
 def probe(first: int, second: int, index: int, size: int) -> int:

@@ -1,20 +1,9 @@
 cimport cython
-from libc.stdint cimport int64_t
 
 from sketchd.sketches.core.contract cimport Sketch
 from sketchd.sketches.core.items cimport Items
-from sketchd.sketches.core.window cimport Window
-from sketchd.sketches.hyperloglog.structure cimport HyperLogLog
+from sketchd.sketches.core.united cimport UnitedWindow
 
-cdef int64_t _DENSE_MEMORY
-
-cdef class WindowedHyperLogLog(Window):
-    cpdef HyperLogLog whole(self)
+cdef class WindowedHyperLogLog(UnitedWindow):
+    @cython.locals(whole=Sketch)
     cdef int write(self, Sketch sketch, Items items) except -1
-    cdef int foresee(self, Items item) except -1
-    @cython.locals(growth=int64_t)
-    cpdef int64_t growth(self, Items items, bint closely) except? -1
-    @cython.locals(held=int64_t)
-    cpdef int64_t memory(self)
-
-cdef int64_t _union_memory(int64_t held) noexcept

@@ -2,32 +2,37 @@ cimport cython
 
 from sketchd cimport cpu
 from sketchd.sketches.core cimport portable, tables
+from sketchd.sketches.core.distribution cimport Distribution
 from sketchd.sketches.core.spending cimport spend
 
 cdef Py_ssize_t _UNPACED
 
-@cython.final
-cdef class Centroids:
+# Cython lets no final class override a method, so the hot ones are final by themselves.
+cdef class Centroids(Distribution):
     cdef readonly object table
     cdef double* _nodes
     cdef readonly Py_ssize_t room, count
-    cdef readonly double total, minimum, maximum
 
     cpdef void clear(self, double minimum, double maximum) noexcept
-    cpdef bint append(self, double mean, double weight) noexcept
-    cpdef double mean(self, Py_ssize_t index) noexcept
-    cpdef double end(self, Py_ssize_t index) noexcept
-    cpdef double weight(self, Py_ssize_t index) noexcept
-    cpdef double quantile(self, double share)
-    cpdef double cdf(self, double value)
-    @cython.locals(start=double, stop=double, scale=double, scaled_sum=double, overlap=double)
-    cpdef double trimmed_mean(self, double low, double high)
+    @cython.final
+    cdef bint append(self, double mean, double weight) noexcept
+    @cython.final
+    cdef double mean(self, Py_ssize_t index) noexcept
+    @cython.final
+    cdef double end(self, Py_ssize_t index) noexcept
+    @cython.final
+    cdef double weight(self, Py_ssize_t index) noexcept
+    @cython.locals(index=Py_ssize_t, scaled_sum=double, overlap=double)
+    cdef double _sum_between(self, double start, double stop, double scale)
     @cython.locals(index=Py_ssize_t, way=double)
     cdef double _value_at(self, double position)
     cdef double _position_of(self, double value)
+    @cython.final
     cdef double _first_position(self, Py_ssize_t index)
+    @cython.final
     cdef double _last_position(self, Py_ssize_t index)
     @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t, number=double)
+    @cython.final
     cdef Py_ssize_t _count_below(self, int field, double limit, bint or_equal) noexcept
 
 @cython.final
@@ -35,6 +40,8 @@ cdef class Workspace:
     cdef object table, spare
     cdef Centroids whole
 
+@cython.locals(made=Centroids)
+cdef Centroids of_pairs(double minimum, double maximum, list pairs)
 @cython.locals(whole=Centroids, index=Py_ssize_t, at=Py_ssize_t, values=cython.p_double)
 cdef Centroids interleave(
     Centroids merged, const double* unsorted, Py_ssize_t count, Workspace workspace

@@ -1,13 +1,14 @@
-"""A distribution as sorted centroids: the questions that it answers, and how it is compressed.
+"""A distribution as sorted centroids, and how it is compressed.
 
-The n values, in order, fill the positions from 0 to n. A centroid of one value is exact across its
-whole position. A larger one has its mean at its centre, and the values between are interpolated.
+A centroid of one value is exact across its whole position. A larger one has its mean at its centre,
+and the values between are interpolated.
 """
 
-from math import ceil, floor, inf, nan
+from math import nan
 
 from sketchd import cpu
 from sketchd.sketches.core import portable, tables
+from sketchd.sketches.core.distribution import Distribution
 from sketchd.sketches.core.spending import spend
 
 NODE_BYTES = 16
@@ -17,7 +18,7 @@ _UNPACED = 256  # values or centroids
 Pair = tuple[float, float]  # a centroid's mean and weight
 
 
-class Centroids:
+class Centroids(Distribution):
     """Each node is a mean and the position where it ends, so that both can be bisected."""
 
     def __init__(self, room: int) -> None:
@@ -59,44 +60,13 @@ class Centroids:
     def pairs(self) -> list[Pair]:
         return [(self.mean(index), self.weight(index)) for index in range(self.count)]
 
-    def quantile(self, share: float) -> float:
-        return self._value_at(share * self.total)
-
-    def cdf(self, value: float) -> float:
-        """The share of values below this one, with equal ones counting half."""
-        return self._position_of(value) / self.total if self.count else nan
-
-    def rank(self, value: float, reverse: bool) -> int:
-        """How many values come before this one. -1 if it is before them all, -2 if none exist."""
-        if not self.count:
-            return -2
-        if value > self.maximum if reverse else value < self.minimum:
-            return -1
-        position = self._position_of(value)
-        return ceil((self.total - position if reverse else position) - 0.5)
-
-    def by_rank(self, rank: int, reverse: bool) -> float:
-        if not self.count:
-            return nan
-        if rank >= self.total:
-            return -inf if reverse else inf
-        if rank == 0:
-            return self.maximum if reverse else self.minimum
-        return self._value_at(self.total - rank - 0.5 if reverse else rank + 0.5)
-
-    def trimmed_mean(self, low: float, high: float) -> float:
-        """The mean of the values between two quantiles, the first below the second."""
-        if not self.count:
-            return nan
-        start = min(floor(low * self.total), self.total - 1)
-        stop = max(ceil(high * self.total), start + 1)
-        scale = float(1 << int(stop - start).bit_length())  # divides exactly, and averts overflow
+    def _sum_between(self, start: float, stop: float, scale: float) -> float:
         scaled_sum = 0.0
         for index in range(self.count):
             overlap = min(self.end(index), stop) - max(self.end(index - 1), start)
             if overlap > 0:
                 scaled_sum += self.mean(index) * (overlap / scale)
-        return min(max(scaled_sum / ((stop - start) / scale), self.minimum), self.maximum)
+        return scaled_sum
 
     def _value_at(self, position: float) -> float:
         if position <= 0:
@@ -152,6 +122,15 @@ class Workspace:
     def __init__(self, centroids: int, values: int) -> None:
         self.table, self.spare = tables.allocate(8 * values), tables.allocate(8 * values)
         self.whole = Centroids(centroids + values)
+
+
+def of_pairs(minimum: float, maximum: float, pairs: list[Pair]) -> Centroids:
+    """They are in order."""
+    made = Centroids(len(pairs))
+    made.clear(minimum, maximum)
+    for mean, weight in pairs:
+        made.append(mean, weight)
+    return made
 
 
 def interleave(

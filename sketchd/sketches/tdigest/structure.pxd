@@ -23,7 +23,6 @@ cdef class TDigest(Sketch):
 
     cpdef int64_t items(self) except -1
     cpdef int64_t counted(self) except -1
-    @cython.locals(view=Items, at=Py_ssize_t)
     cpdef int add_many(self, list values) except -1
     @cython.locals(at=Py_ssize_t, room=int64_t, workspace=Workspace)
     cpdef int insert(self, Items items) except -1
@@ -48,6 +47,10 @@ cdef class TDigest(Sketch):
 cpdef TDigest combined(object compression, list summaries)
 cdef int64_t _centroid_room(int64_t compression) noexcept
 cdef int64_t _buffer_room(int64_t compression) noexcept
+@cython.locals(view=Items, at=Py_ssize_t)
+cpdef Items view_of(list values)
+@cython.locals(at=Py_ssize_t)
+cpdef int check_values(Items items, int64_t total) except -1
 cpdef int check_total(int64_t total) except -1
 cdef int64_t _memory(int64_t compression)
 @cython.locals(digest=TDigest, mean=double, maximum=double, weight=int64_t, at=Py_ssize_t)

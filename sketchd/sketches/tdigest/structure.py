@@ -1,7 +1,8 @@
 """A merging t-digest: quantiles of a stream of numbers, in fixed memory.
 
-No bound holds for every input. In practice a quantile's rank is off by less than 1/compression at
-the median, and by far less in the tails. Up to `compression` values are kept exactly.
+No bound holds for every input. On smooth data a quantile's rank is off by less than 1/compression
+at the median, and by far less in the tails; ties and gaps can make it several times that. Up to
+`compression` values are kept exactly. `log_digest` has a guarantee.
 
 Dunning and Ertl, "Computing extremely accurate quantiles using t-digests", 2019.
 
@@ -89,12 +90,8 @@ class TDigest(Sketch):
             total += int(weight)
         runs = []
         for block in blocks(len(means), _SORTED_AT_ONCE):
-            run = Centroids(block.stop - block.start)
-            run.clear(minimum, maximum)
-            pairs = zip(means[block], weights[block], strict=True)
-            for mean, weight in sorted(pairs, key=itemgetter(0)):
-                run.append(mean, weight)
-            runs.append(run)
+            pairs = sorted(zip(means[block], weights[block], strict=True), key=itemgetter(0))
+            runs.append(centroids.of_pairs(minimum, maximum, pairs))
         return combined(compression, runs)
 
     @staticmethod
@@ -113,17 +110,11 @@ class TDigest(Sketch):
 
     def add_many(self, values: list[float]) -> None:
         """Add finite numbers: all of them, or with a SketchError none."""
-        view: Items = Items.of([b""] * len(values))
-        for at in range(view.count):
-            view.reals[at] = values[at]
-        self.insert(view)
+        self.insert(view_of(values))
 
     def insert(self, items: Items) -> None:
         """Adds the items' `reals`, and gives no answers."""
-        check_total(self.total + items.count)
-        for at in range(items.count):
-            if not -_LARGEST <= items.reals[at] <= _LARGEST:
-                raise SketchError("T-Digest: val parameter needs to be a finite number")
+        check_values(items, self.total)
         room = _buffer_room(self.compression)
         workspace = None
         if self.buffered + items.count >= room:  # before any change
@@ -235,7 +226,14 @@ class TDigest(Sketch):
             out.real(self._buffer[at])
 
 
-def summaries_of(sources: Sequence[Any]) -> list[Centroids]:
+def view_of(values: list[float]) -> Items:
+    view = Items.of([b""] * len(values))
+    for at in range(view.count):
+        view.reals[at] = values[at]
+    return view
+
+
+def summaries_of(sources: Sequence[Any]) -> list[Any]:
     summaries = []
     for source in sources:
         spend(500)
@@ -275,6 +273,14 @@ def _buffer_room(compression: int) -> int:
 def _check_compression(compression: int) -> None:
     if not 1 <= compression <= MAX_COMPRESSION:
         raise SketchError(f"T-Digest: compression must be from 1 to {MAX_COMPRESSION}")
+
+
+def check_values(items: Items, total: int) -> None:
+    """Before they are added to a digest that has that many."""
+    check_total(total + items.count)
+    for at in range(items.count):
+        if not -_LARGEST <= items.reals[at] <= _LARGEST:
+            raise SketchError("T-Digest: val parameter needs to be a finite number")
 
 
 def check_total(total: int) -> None:

@@ -27,5 +27,6 @@ KINDS = {
     "count_min": Kind(increase=(b"CMS.INCRBY",)),
     "topk": Kind((b"TOPK.ADD",), (b"TOPK.INCRBY",)),
     "hyperloglog": Kind((b"PFADD",)),
+    "theta": Kind((b"THETA.ADD",)),
     "tdigest": Kind((b"TDIGEST.ADD",), repeats=True, numeric=True),
 }

@@ -58,7 +58,8 @@ def _quantiles(source: Source, info: Fields) -> Fields:
         "max": _real(most),
         "mean": _real(source.read("TDIGEST.TRIMMED_MEAN", 0, 1)),
         "percentiles": found,
-        "rank_error": float(info["current_error"]),
+        "rank_error": None if "relative_error" in info else float(info["current_error"]),
+        "relative_error": float(info["relative_error"]) if "relative_error" in info else None,
         "histogram": [] if marks is None else _bins(source, histogram.edges(*marks), count),
     }
 

@@ -1,0 +1,4 @@
+from sketchd.sketches.core.united cimport UnitedWindow
+
+cdef class WindowedTheta(UnitedWindow):
+    pass
