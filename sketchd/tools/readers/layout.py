@@ -86,9 +86,13 @@ def _delimiter(head: list[str], reading: Reading, places: list[int], prefers_tab
     text = "".join(head) if reading.quotes is False else _QUOTED.sub("x", "".join(head))
     lines = re.split(r"[\r\n]+", text.strip("\r\n"))
     counts = {it: [line.count(it) for line in lines] for it in _DELIMITERS if it in text}
-    likely = [it for it in counts if len(set(counts[it])) == 1] or [
-        it for it in counts if 2 * counts[it].count(0) <= len(lines)
-    ]
+    likely = [it for it in counts if len(set(counts[it])) == 1]
+    if not likely:
+        likely = [it for it in counts if 2 * counts[it].count(0) <= len(lines)]
+    elif "\t" not in likely:  # a ragged table's cells may each hold one mark, as in "a/b; c"
+        most = max(counts[it][0] for it in likely)
+        ragged = [it for it in counts if min(counts[it]) >= most and it not in likely]
+        likely += [it for it in ragged if re.search(_SEPARATING[it], text)]
     if not likely and not max(places):  # one column, unless its few marks do separate cells
         likely = ["\t"] if prefers_tabs else list(dict.fromkeys([",", *counts]))
     elif prefers_tabs:
@@ -103,7 +107,7 @@ def _delimiter(head: list[str], reading: Reading, places: list[int], prefers_tab
     }
     if len(readings) == 1:
         return likely[0]
-    if counts.keys() >= set(likely) and (clear := _clear_choice(likely, widths, text)):
+    if counts.keys() >= set(likely) and (clear := _clear_choice(likely, counts, text)):
         return clear
     raise InputError(
         f"its cells could be separated by {' or by '.join(map(repr, likely))}; "
@@ -111,14 +115,16 @@ def _delimiter(head: list[str], reading: Reading, places: list[int], prefers_tab
     )
 
 
-def _clear_choice(likely: list[str], widths: dict[str, int], text: str) -> str | None:
+def _clear_choice(likely: list[str], counts: dict[str, list[int]], text: str) -> str | None:
     """Of several that each row has, widest first, one that makes the others look like text."""
     widest, second, *_ = likely
     separating = [it for it in _DELIMITERS if it in likely and re.search(_SEPARATING[it], text)]
-    if "\t" in likely:
-        return "\t" if separating == ["\t"] else None
-    is_ahead = widths[widest] > widths[second] or separating == [","]
-    return widest if is_ahead and separating[:1] == [widest] else None
+    is_ahead = max(counts[widest]) > max(counts[second])
+    if "\t" in likely:  # which text seldom holds
+        return "\t" if separating == ["\t"] or (widest == "\t" and is_ahead) else None
+    if len(set(counts[widest])) > 1 and any(len(set(counts[it])) == 1 for it in separating):
+        return None  # the cells of an even table may hold lists
+    return widest if (is_ahead or separating == [","]) and separating[:1] == [widest] else None
 
 
 def _rows(head: list[str], delimiter: str, reading: Reading) -> list[_Row]:

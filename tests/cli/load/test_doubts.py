@@ -20,6 +20,9 @@ STRAY = 'id\tsize\n1\t"a\n2\tb\n3\t5"\n4\td\n'
         ("a.csv", '17,"a;b;c;d"\n', ["17"]),
         ("a.csv", "17,a|b|c\n18,d\n", ["17", "18"]),
         ("a.csv", "17\n18\n", ["17", "18"]),
+        ("a.csv", "17,text/css; charset=utf-8,200,x\n18,a/b; c,304\n", ["17", "18"]),
+        ("a.txt", '17\tclick\t{"a":1,"b":2}\n', ["17"]),
+        ("a.txt", "17\ta,b\n18\tc,d,e\n", ["17", "18"]),
         ("a.csv", "May, 2026\n17;a\n18;b\n", ["May, 2026", "17", "18"]),
     ],
 )
@@ -33,6 +36,7 @@ def test_the_delimiter_of_a_file_with_no_header(loaded, file, name, text, first)
         ("a.csv", "17;3,5\n"),
         ("a.csv", "3,5;4,5\n"),
         ("a.csv", "17,a|b|c\n"),
+        ("a.csv", "17,a|b,200,x\n18,c|d,304\n"),
         ("a.csv", "a\nb\nc|d\n"),
         ("a.tsv", "Stone, Ada\nKing, Bo\n"),
     ],
