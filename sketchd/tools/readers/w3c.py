@@ -26,7 +26,8 @@ def read(text: Iterator[Block], reading: Reading, remarks: Remarks) -> Iterator[
         for number, line in zip(numbers, lines, strict=True):
             if line[0] == ord("#"):
                 if fields := FIELDS.match(line):  # which may change at any line
-                    header = fields[1].decode().split()
+                    names = fields[1].decode().strip()
+                    header = names.split("\t" if "\t" in names else None)
                     places, halves = _places(header, reading)
             elif comment and line.startswith(comment):
                 continue

@@ -203,3 +203,7 @@ def test_parquet_that_cannot_be_read_gets_its_cause(refused, table, file, monkey
     monkeypatch.delitem(sys.modules, "sketchd.tools.readers.parquet")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "parquet extra" in refused("", table, "--column", "at")
+
+
+def test_fields_that_tabs_separate_may_have_spaces(loaded):
+    assert loaded("#Fields: id\tfull name\n1\tAda S\n", "--column", "full name") == {"Ada S": 1}
