@@ -18,7 +18,9 @@ _QUOTE = ord('"')
 _BACKSLASH = ord("\\")
 _BRACE = ord("{")
 _BRACKET = ord("[")
-_STRING_OR_NAN = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*"?)|NaN')
+_STRING_OR_NOT_FINITE = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*"?)|(-?Infinity)|NaN')
+_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE)
+_SUSPECT = re.compile(rb"NaN|Infinity|\\u[dD]")
 _ONE_ON_A_LINE = "JSON Lines has one object on each line, which `jq -c` can make"
 
 _string = msgspec.json.Decoder(str).decode
@@ -85,7 +87,7 @@ def read(text: Iterator[Block], reading: Reading, remarks: Remarks) -> Iterator[
         try:
             columns = picker.columns(rows.columns[0])
         except _UNREADABLE:
-            rows.columns[0] = [_without_nan(line) for line in rows.columns[0]]
+            rows.columns[0] = [_mended(line) for line in rows.columns[0]]
             pairs = zip(rows.lines, rows.columns[0], strict=True)
             rows = rows.only([_is_readable(*pair, picker, remarks) for pair in pairs])
             columns = picker.columns(rows.columns[0])
@@ -98,13 +100,19 @@ def read(text: Iterator[Block], reading: Reading, remarks: Remarks) -> Iterator[
         )
 
 
-def _without_nan(line: bytes) -> bytes:
-    """Python and pandas write that for a missing number, though it is not JSON."""
-    return _STRING_OR_NAN.sub(_string_or_null, line) if b"NaN" in line else line
+def _mended(line: bytes) -> bytes:
+    """Python writes NaN and Infinity, and JavaScript half an emoji. The decoder takes none."""
+    return _STRING_OR_NOT_FINITE.sub(_mended_value, line) if _SUSPECT.search(line) else line
 
 
-def _string_or_null(found: re.Match[bytes]) -> bytes:
-    return found[1] or b"null"
+def _mended_value(found: re.Match[bytes]) -> bytes:
+    if found[1]:
+        return _ESCAPE.sub(_mended_escape, found[1])
+    return b'"%b"' % found[2] if found[2] else b"null"
+
+
+def _mended_escape(found: re.Match[bytes]) -> bytes:
+    return rb"\ufffd" if found[1] else found[0]
 
 
 def _is_readable(number: int, line: bytes, picker: _Picker, remarks: Remarks) -> bool:

@@ -207,3 +207,9 @@ def test_parquet_that_cannot_be_read_gets_its_cause(refused, table, file, monkey
 
 def test_fields_that_tabs_separate_may_have_spaces(loaded):
     assert loaded("#Fields: id\tfull name\n1\tAda S\n", "--column", "full name") == {"Ada S": 1}
+
+
+def test_json_as_python_and_javascript_write_it(loaded):
+    text = r'{"a":"x\ud83d","b":Infinity} {"a":-Infinity} {"a":"\ud83d\ude00\\ud83d","b":"\uDE00"}'
+    found = loaded(text.replace(" ", "\n"), "--format", "jsonl", "--column", "a")
+    assert found == {"x\ufffd": 1, "-Infinity": 1, "\U0001f600\\ud83d": 1}
