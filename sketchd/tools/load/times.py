@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache, partial
+from time import time as unix_time
 
 from sketchd.tools.load.clock import Clock
 
@@ -32,13 +33,14 @@ _LOGGED = re.compile(
     r"\[?(\d\d)/([A-Z]{3})/(\d{4}):(\d\d:\d\d:\d\d(?:\.\d+)?) ?([+-][\d:]+)?]?"
 ).fullmatch
 _NUMBER = re.compile(r"-?\d{1,25}(\.\d*)?(E[+-]?\d\d?)?").fullmatch
+_COMPACT_HOUR = re.compile(r"20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])").fullmatch
 _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?([/.-])\d\d?\1\d\d").match
 
 
 def reader(layout: str | None) -> Callable[[bytes], int]:
     """`layout` is a unit of Unix time or a `strptime` format. Without one, the spelling decides."""
     if layout is None:
-        return Clock(recognized, _EARLIEST, _LATEST).read
+        return Clock(recognized, _EARLIEST, _soon()).read
     if layout in _UNITS:
         return partial(_in_unit, _UNITS[layout])
     return lru_cache(64)(partial(_formatted, layout))
@@ -97,8 +99,14 @@ def _iso(text: str) -> int:
         raise ValueError(f"is not a valid time: {error}") from None
 
 
+def _soon() -> int:
+    """Past this, 2026030210 is more likely a date and an hour than seconds."""
+    return int(unix_time()) + 86_400
+
+
 def _in_likely_unit(number: Decimal) -> int:
-    if _EARLIEST <= number < _LATEST or not number:
+    is_hour = _COMPACT_HOUR(str(number)) and number >= _soon()
+    if (_EARLIEST <= number < _LATEST and not is_hour) or not number:
         return int(number * 1000)
     if 1000 * _EARLIEST <= number < 1000 * _LATEST:
         return int(number)
