@@ -56,8 +56,14 @@ def _check_encoding(context: object, option: object, name: str) -> str:
     return name
 
 
+def _check_text(context: object, option: object, text: str | None) -> str | None:
+    if text and re.search(r"[\ud800-\udfff]", text):
+        raise click.BadParameter("give it in UTF-8, whatever the input's encoding.")
+    return text
+
+
 def _check_delimiter(context: object, option: object, text: str | None) -> str | None:
-    text = "\t" if text in ("tab", "\\t") else text
+    text = "\t" if text in ("tab", "\\t") else _check_text(context, option, text)
     if text is not None and (len(text) != 1 or text in '"\r\n'):
         raise click.BadParameter("give one character, or 'tab'.")
     return text
@@ -169,7 +175,13 @@ def _check_together(job: Job, reading: Reading) -> None:
     help="Between a CSV's cells.  [default: comma, semicolon, tab or |, as the file has it]",
 )
 @click.option("--quotes", type=click.Choice(["yes", "no"]), help="Whether quotes enclose a cell.")
-@click.option("--comment", default="", metavar="PREFIX", help="Skip the lines that begin so.")
+@click.option(
+    "--comment",
+    default="",
+    callback=_check_text,
+    metavar="PREFIX",
+    help="Skip the lines that begin so.",
+)
 @click.option(
     "--encoding",
     default="utf-8",

@@ -63,7 +63,7 @@ def blocks(pieces: Iterable[bytes], encoding: str, remarks: Remarks) -> Iterator
             whole = whole.removeprefix(_BOM).replace("\n" + _BOM, "\n")
         if line == 1 and _FENCE.match(whole):
             raise InputError("it is wrapped in a Markdown fence; remove the ``` lines")
-        if block := whole.encode():
+        if block := whole.encode(errors=_MARKING):  # UTF-7 can give half of a surrogate pair
             if DAMAGED in block:
                 for number, each in enumerate(block.splitlines(), line):
                     if DAMAGED in each and number != too_long:

@@ -126,6 +126,8 @@ def test_a_bad_row_cannot_drive_the_terminal(loaded):
     [
         "--per day --column a",
         "--by a",
+        "--comment \udca7",
+        "--field 1 --delimiter \udca7",
         "--regex (",
         "--regex a",
         "--regex (?P<a>.)(?P<b>.)",

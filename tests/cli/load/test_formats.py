@@ -213,3 +213,7 @@ def test_json_as_python_and_javascript_write_it(loaded):
     text = r'{"a":"x\ud83d","b":Infinity} {"a":-Infinity} {"a":"\ud83d\ude00\\ud83d","b":"\uDE00"}'
     found = loaded(text.replace(" ", "\n"), "--format", "jsonl", "--column", "a")
     assert found == {"x\ufffd": 1, "-Infinity": 1, "\U0001f600\\ud83d": 1}
+
+
+def test_half_a_character_is_a_bad_row(loaded):
+    assert loaded("a\n+2D0-\n", "--encoding", "utf-7", "--skip-bad") == {"a": 1}
