@@ -62,7 +62,7 @@ class Loader:
         self._read_time = times.reader(job.time_format)
         self.targets = Targets(client, job.key, len(job.by), job.weight is not None, job.max_keys)
         self._only = [] if job.is_split() else self.targets.find([()])
-        self._sender = Sender(client, job.weight is not None)
+        self._sender = Sender(client, job.weight is not None, self.targets.restore)
         # By target, or by a window's target and the start of a slice.
         self._held: defaultdict[Any, list[bytes]] = defaultdict(list)
         self._held_rows = self._held_bytes = 0
@@ -99,6 +99,7 @@ class Loader:
                 self._take(self._understood(rows))
                 if files.would_wait():
                     self._release()
+                    self._sender.settle()  # a refusal must not wait for the next rows
                 if self._sender.refused:
                     break
         except (InputError, OSError) as error:

@@ -1,9 +1,9 @@
 """Sends adds down one connection, ahead of their replies, and counts what came of them."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import redis
 
@@ -18,15 +18,26 @@ _REQUEST_BYTES = 1 << 20  # of repeated items
 _WRITE_BYTES = 16 * 1024
 _ITEMS_IN_FLIGHT = 16_384  # so that the server works while the next batch is read
 _REQUESTS_IN_FLIGHT = 1024
+_BYTES_IN_FLIGHT = 8 << 20  # as a request's words are kept until its reply
+
+
+class _Request(NamedTuple):
+    target: Target
+    items: int
+    start: list[bytes]
+    words: list[bytes]
+    is_resent: bool = False
 
 
 class Sender:
-    def __init__(self, client: Any, weighted: bool) -> None:
+    def __init__(self, client: Any, weighted: bool, restore: Callable[[Target], bool]) -> None:
+        self._restore = restore
         self._client = client.client()  # holds one connection for as long as it lives
         self._connection = self._client.connection
         self._weighted = weighted
         self._unsent = Reply()
-        self._in_flight: deque[tuple[Target, int]] = deque()
+        self._in_flight: deque[_Request] = deque()
+        self._bytes_in_flight = 0  # or more: since nothing was owed
         self.unconfirmed = 0
         self.loaded = 0
         self.too_old = 0
@@ -45,29 +56,39 @@ class Sender:
             items, words = words, [b"1"] * (2 * len(words))
             words[::2] = items
         for part in _repeated(words) if self._weighted and not has_amounts else _parts(words):
-            count = len(part) >> has_amounts
-            pack(self._unsent, start, part)
-            self._in_flight.append((target, count))
-            self.unconfirmed += count
+            self._queue(_Request(target, len(part) >> has_amounts, start, part))
             if self._unsent.size >= _WRITE_BYTES:
                 self.push()
 
+    def _queue(self, request: _Request) -> None:
+        pack(self._unsent, request.start, request.words)
+        self._in_flight.append(request)
+        self.unconfirmed += request.items
+
+    def _write(self) -> None:
+        if self._unsent.size:
+            self._bytes_in_flight += self._unsent.size
+            self._connection.send_packed_command([self._unsent.take()], False)
+
     def push(self) -> None:
         """Write what has been added, and read replies until few are owed."""
-        if self._unsent.size:
-            self._connection.send_packed_command([self._unsent.take()], False)
+        self._write()
         while len(self._in_flight) > _REQUESTS_IN_FLIGHT or (
             len(self._in_flight) > 2 and self.unconfirmed > _ITEMS_IN_FLIGHT
         ):
             self._receive()
+        if self._bytes_in_flight > _BYTES_IN_FLIGHT:
+            self.settle()
 
     def settle(self) -> None:
-        self.push()
+        self._write()
         while self._in_flight:
             self._receive()
+        self._bytes_in_flight = 0
 
     def _receive(self) -> None:
-        target, count = self._in_flight[0]
+        request = self._in_flight[0]
+        target, count = request.target, request.items
         try:
             reply = self._connection.read_response()
         except redis.ResponseError as error:
@@ -76,6 +97,12 @@ class Sender:
         self.unconfirmed -= count
         if has_code(reply, "TOOOLD"):  # the window has moved on since they were read
             self.too_old += count
+            return
+        # A request that is refused whole has changed nothing, and its key may have expired.
+        may_resend = isinstance(reply, Exception) and not (request.is_resent or self.refused)
+        if may_resend and self._restore(target):
+            self._queue(request._replace(is_resent=True))
+            self._write()
             return
         refusals: list[object] = [reply] * count if isinstance(reply, Exception) else []
         if isinstance(reply, list):

@@ -75,9 +75,16 @@ class Targets:
         self._create(missing)
         self._known.update(zip(labels, self._describe(keys), strict=True))
 
-    def _create(self, keys: list[bytes]) -> None:
+    def restore(self, target: Target) -> bool:
+        """Whether the key exists, once it has been made again if it had expired."""
+        return not isinstance(self._ensure([target.key])[0], Exception)
+
+    def _ensure(self, keys: list[bytes]) -> list[Any]:
         model = () if keys == [self._key] else (self._key,)
-        replies = ask(self._client, [("SKETCH.ENSURE", key, *model) for key in keys])
+        return ask(self._client, [("SKETCH.ENSURE", key, *model) for key in keys])
+
+    def _create(self, keys: list[bytes]) -> None:
+        replies = self._ensure(keys)
         self.created += replies.count(1)
         for key, reply in zip(keys, replies, strict=True):
             if has_code(reply, "NOTEMPLATE"):

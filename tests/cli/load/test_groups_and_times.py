@@ -178,3 +178,19 @@ def test_a_streams_rows_are_not_held_back(server, wire):
         process.stdin.write(b'{"a":1,"b":2}\n')
         wait_until(lambda: wire("PFCOUNT k:2"))
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("line", ["BF.RESERVE 0.01 100", "CF.RESERVE 100", None])
+def test_a_key_that_expires_meanwhile_is_made_again(wire, feed, template, monkeypatch, line):
+    def add(*arguments):
+        wire("DEL k")
+        original(*arguments)
+
+    original = loader.Sender.add
+    monkeypatch.setattr(loader.Sender, "add", add)
+    if line:
+        template("k", line)
+    else:
+        wire("BF.RESERVE k 0.01 100")
+    result = feed("a\nb\n")
+    assert ("Loaded 2 items" in result.stdout) == wire("EXISTS k") == bool(line)
