@@ -211,7 +211,7 @@ def test_the_bounds_hold_and_the_error_is_no_worse_than_datasketches():
         both.update(theirs(small, 64))
         ours.append((results[2].count()[0] - 200) ** 2)
         their_errors.append((both.get_result().get_estimate() - 200) ** 2)
-    assert 0.95 <= fmean(held) <= 0.985
+    assert 0.95 <= fmean(held) <= 0.99
     assert fmean(ours) <= fmean(their_errors)
 
 

@@ -129,6 +129,10 @@ def cases_of(seed):
         run("CF.DEL", "f1", item)
     run.template = "CF.COMPACT $f"
     run("CF.COMPACT", "f1")
+    run.template = None
+    run("DEL d1"), run("CBF.RESERVE d1 0.1 9"), run("CBF.ADD d1 7")
+    run.template = "CBF.DEL $d $i"
+    run("CBF.DEL", "d1", 7)
     return list(run.cases.values())
 
 

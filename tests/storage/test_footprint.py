@@ -25,6 +25,7 @@ compiled_only = pytest.mark.skipif(not COMPILED, reason="plain Python counts all
 
 HEADER = records.FileHeader(bytes(16), 1)
 USES = {
+    "s": ["THETA.ADD k a b c"],
     "b": ["BF.MADD k " + " ".join(map(str, range(10)))],
     "c": ["CMS.INCRBY k one 1"],
     "f": ["CF.ADD k one"],
@@ -86,6 +87,7 @@ def test_a_child_copies_few_pages_of_small_keys(tmp_path):
 
 @compiled_only
 def test_every_part_of_every_type_of_value_has_a_stand_in(tmp_path):
+    snapshot_file.LAYOUTS.clear()  # of what other tests have stored
     for requests in KINDS:
         write(many(requests, 1).keyspace, tmp_path / "snapshot")
     shared = {kind for kind, fields in snapshot_file.LAYOUTS.items() if fields is None}

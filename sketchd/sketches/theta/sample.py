@@ -10,7 +10,7 @@ from sketchd.sketches.theta.limits import MAX_THETA
 # For `combine`: a bit for the hashes of the left alone, of the right alone, and of both.
 UNION, INTERSECTION, DIFFERENCE = 0b1110, 0b1000, 0b0010
 
-_DEVIATIONS = 2.0  # 95.4%, which leaves room for the approximation
+_DEVIATIONS = 2.1  # 96.4%, so that the approximation leaves 95%
 _UNPACED = 1024
 
 
