@@ -128,15 +128,15 @@ def main() -> None:
     if not shutil.which("redis-benchmark"):
         sys.exit("redis-benchmark must be on PATH; conda-forge's redis-server has it")
     rows = []
-    print(f"{'':22}{'shape':10}{'items/CPU s':>12}{'of the base':>12}  ratio (lowest, highest)")
+    print(f"{'':28}{'shape':10}{'items/CPU s':>12}{'of the base':>12}  ratio (lowest, highest)")
     with Servers(options.peer) as servers:
         for comparison in chosen(options.only):
             try:
                 rows.append(measure(servers, comparison, options.rounds))
             except redis.ResponseError as error:
-                print(f"{comparison.name:22}{comparison.shape.name:10}left out: {error}")
+                print(f"{comparison.name:28}{comparison.shape.name:10}left out: {error}")
                 continue
-            line = "{name:22}{shape:10}{speed:12,.0f}{base_speed:12,.0f}  {ratio:5.2f}"
+            line = "{name:28}{shape:10}{speed:12,.0f}{base_speed:12,.0f}  {ratio:5.2f}"
             print((line + " ({lowest:.2f}, {highest:.2f})").format(**rows[-1]), flush=True)
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1))
