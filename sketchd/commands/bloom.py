@@ -14,7 +14,7 @@ from sketchd.sketches.bloom import ADDED, CANNOT_GROW, FULL
 from sketchd.sketches.bloom.chain import Chain
 from sketchd.sketches.bloom.interface import Filter
 from sketchd.sketches.bloom.limits import MAX_CAPACITY, MAX_EXPANSION
-from sketchd.sketches.bloom.merge import merge
+from sketchd.sketches.bloom.merge import check_alike, check_one_layer, merge
 from sketchd.sketches.bloom.redis_layout import RedisBloom
 from sketchd.sketches.bloom.structure import Bloom
 from sketchd.sketches.bloom.window import WindowedBloom
@@ -317,15 +317,11 @@ class _Merge(Merge):
             raise SketchError("cannot merge a guard or a window")
         if not isinstance(source, Chain):
             raise SketchError("cannot merge a filter that is still being loaded")
-        if source.newest.older is not None:
-            raise SketchError("cannot merge a filter that has more than one layer")
+        check_one_layer(source)
         return [source]
 
     def prepare(self, parts: list[Any], places: list[int]) -> Prepared:
-        if len(set(map(type, parts))) > 1:
-            raise SketchError("the sources' hashes are not equal")
-        if len({part.parameters for part in parts}) > 1:
-            raise SketchError("the sources' parameters are not equal")
+        check_alike(parts)
         return parts[0].memory() + self.key_cost(), partial(merge, list(dict.fromkeys(parts)))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from sketchd import cpu
 from sketchd.interop import bloom_formats, cuckoo_formats, hyperloglog, rdb, summary_formats
 from sketchd.sketches.bloom.redis_layout import RedisBloom
+from sketchd.sketches.core import envelope
 from sketchd.sketches.core.codec import DecodeError
 from sketchd.sketches.core.contract import Sketch
 from sketchd.sketches.count_min.redis_layout import RedisCountMin
@@ -24,6 +25,17 @@ _WRITERS: dict[type[Sketch], Callable[[Any, rdb.Writer], None]] = {
     RedisCuckoo: cuckoo_formats.write,
     RedisCountMin: summary_formats.write_count_min,
 }
+
+
+def load_either(payload: cpu.Bytes, room: int) -> Sketch:
+    """What RESTORE takes: Redis's format or sketchd's."""
+    return (envelope.unseal if envelope.is_sealed(payload) else load)(payload, room)
+
+
+def dump_either(sketch: Sketch, write: Callable[[cpu.Bytes], object]) -> None:
+    """What DUMP gives: Redis's format if it has one for the sketch, or else sketchd's."""
+    if not dump(sketch, write):
+        envelope.seal(sketch, write)
 
 
 def load(payload: cpu.Bytes, room: int) -> Sketch:

@@ -11,7 +11,6 @@ from sketchd.commands.framework.declare import Family
 from sketchd.commands.framework.errors import SYNTAX, CommandError
 from sketchd.interop import compression, payload
 from sketchd.protocol.spool import Spool
-from sketchd.sketches.core import envelope
 from sketchd.sketches.core.contract import NoRoom, Sketch
 
 command = Family("generic")
@@ -44,8 +43,7 @@ def _payload(sketch: Sketch) -> Spool:
             raise CommandError(f"ERR the payload would pass the limit of {MAX_PAYLOAD >> 30} GB")
         spool.write(piece)
 
-    if not payload.dump(sketch, collect):
-        envelope.seal(sketch, collect)
+    payload.dump_either(sketch, collect)
     return spool
 
 
@@ -63,7 +61,7 @@ def _restore_options(words: list[bytes]) -> dict[str, bytes]:
 
 def _loaded(call: Call, data: memoryview, room: int) -> Sketch:
     """A short payload can stand for much, if it is packed or has many parts that are all zeros."""
-    load = envelope.unseal if envelope.is_sealed(data) else payload.load
+    load = payload.load_either
     effort = len(data) * compression.BEST_RATIO >> 10
     if effort < _BRIEF_BYTES >> 10 and not call.would_wait(effort):
         with contextlib.suppress(NoRoom):

@@ -9,8 +9,23 @@ from sketchd.sketches.core import portable, vectors
 from sketchd.sketches.core.contract import SketchError
 
 
-def merge(sources: list[Chain]) -> Chain:
-    """For distinct filters that are alike and have one layer each."""
+def check_one_layer(source: Chain) -> None:
+    if source.newest.older is not None:
+        raise SketchError("cannot merge a filter that has more than one layer")
+
+
+def check_alike(sources: list[Chain]) -> None:
+    if len(set(map(type, sources))) > 1:
+        raise SketchError("the sources' hashes are not equal")
+    if len({source.parameters for source in sources}) > 1:
+        raise SketchError("the sources' parameters are not equal")
+
+
+def merge(sources: list[Chain], slack: int = 0) -> Chain:
+    """For distinct filters that are alike and have one layer each.
+
+    An estimate that passes the capacity by at most `slack` items gives a full filter.
+    """
     merged = sources[0].blank()
     layer = merged.newest
     layers = [source.newest for source in sources]
@@ -30,12 +45,12 @@ def merge(sources: list[Chain]) -> Chain:
     whole = [each.items for each in layers if min(each.ones, each.bits) == layer.ones]
     estimate = estimate_items(layer.bits, layer.hashes, layer.ones)
     items = max(whole) if whole else max(*counts, min(estimate, sum(counts)))
-    if items > layer.capacity:
+    if items > layer.capacity + slack:
         raise SketchError(
             f"the merged filter would hold about {items} items, "
             f"and its capacity is {layer.capacity}"
         )
-    layer.items = items
+    layer.items = min(items, layer.capacity)
     return merged
 
 
