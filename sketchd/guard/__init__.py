@@ -8,9 +8,25 @@
 redis-py and mmh3, and nothing of the server.
 """
 
-from sketchd.guard.asynchronous import AsyncGuard
-from sketchd.guard.core import GuardError
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from sketchd.guard.keys import Item, to_bytes
-from sketchd.guard.synchronous import Guard
 
 __all__ = ["AsyncGuard", "Guard", "GuardError", "Item", "to_bytes"]
+
+if TYPE_CHECKING:
+    from sketchd.guard.asynchronous import AsyncGuard
+    from sketchd.guard.core import GuardError
+    from sketchd.guard.synchronous import Guard
+else:
+    # Imported on first use, so that `sketchd.offline` can spell keys without redis-py.
+    _HOMES = {"AsyncGuard": "asynchronous", "Guard": "synchronous", "GuardError": "core"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
