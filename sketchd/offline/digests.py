@@ -61,7 +61,7 @@ class LogDigest(_Digest):
     """As `TDIGEST.CREATE key ERROR error`. A quantile is within that share of a true value."""
 
     _STRUCTURE = log_digest.LogDigest
-    _PARAMETERS = ("target_error",)
+    _PARAMETERS = ("relative_error",)
 
     def __init__(self, error: float) -> None:
         self._inner = log_digest.LogDigest(share(error))

@@ -45,7 +45,7 @@ KINDS = {
     ),
     "hyperloglog": Kind(lib.HyperLogLog, "PFRESERVE k", "PFADD k"),
     "theta": Kind(lib.Theta, "THETA.RESERVE k", "THETA.ADD k"),
-    "theta by error": Kind(lambda: lib.Theta(0.1), "THETA.RESERVE k K 128", "THETA.ADD k"),
+    "theta by error": Kind(lambda: lib.Theta(0.1), "THETA.RESERVE k K 64", "THETA.ADD k"),
     "t-digest": Kind(lambda: lib.TDigest(0.02), "TDIGEST.CREATE k COMPRESSION 50", "TDIGEST.ADD k"),
     "log digest": Kind(lambda: lib.LogDigest(0.01), "TDIGEST.CREATE k ERROR 0.01", "TDIGEST.ADD k"),
 }

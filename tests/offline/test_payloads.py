@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sketchd import offline as lib
 from tests.offline.kinds import KINDS, each_kind
-from tests.redis_samples import FILTER_ITEMS, PAYLOADS, items
+from tests.redis_samples import FILTER_ITEMS, PAYLOADS, SAMPLES, items
 
 
 @each_kind()
@@ -46,15 +46,13 @@ def test_copies_and_pickles_are_equal_and_independent(kind):
 @pytest.mark.parametrize("name", PAYLOADS)
 def test_it_loads_what_redis_dumped(name, wire):
     assert wire("RESTORE", "k", 0, PAYLOADS[name]) == b"OK"
-    if b"registers" not in (info := wire("SKETCH.INFO k")) and b"string" in info:
-        with pytest.raises(lib.DecodeError, match="a string"):
-            lib.loads(PAYLOADS[name])
-        return
     sketch = lib.loads(PAYLOADS[name])
     assert sketch.dumps() == wire("DUMP k")
     assert pickle.loads(pickle.dumps(sketch)) == sketch == sketch.copy()
     if name in FILTER_ITEMS:
-        assert all(sketch.contains_many(items(FILTER_ITEMS[name] // 2)[-5:])) or "cuckoo" in name
+        admitted = sketch.contains_many(items(2000, "probe"))
+        recorded = SAMPLES[name]["present_among_probe_0_to_1999"]
+        assert [at for at, found in enumerate(admitted) if found] == recorded
 
 
 @pytest.mark.parametrize(
