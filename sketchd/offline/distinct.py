@@ -84,7 +84,7 @@ class Theta(ItemSketch):
         for other in others:
             if not isinstance(other, Theta):
                 raise TypeError(f"the operands must be Thetas, not {type(other).__name__}")
-        return self._around(operation([sketch._inner for sketch in (self, *others)]))
+        return self._around(operation([self._inner, *[other._inner for other in others]]))
 
     def to_datasketches(self) -> bytes:
         """Apache DataSketches' compact form, as THETA.EXPORT gives it."""
