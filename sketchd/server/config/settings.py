@@ -137,6 +137,7 @@ class Settings:
         "key, and an optional TTL in seconds: "
         '`template "visitors:*" PFRESERVE WINDOW 900 TTL 86400`.',
     )
+    scripts: bool = setting(kinds.YesNo(), "no", "Whether clients may run Lua scripts, by EVAL.")
 
     dir: str = setting(
         kinds.Folder(), "./sketchd-data", "The folder for the log and snapshots.", live=False
