@@ -30,7 +30,8 @@ class Reply(Buffer):
         self.put(b"\r\n")
 
     def truncate(self, size: int) -> None:
-        while self._spools and self._spools[-1][0] > size:
+        """`size` is where a reply starts. Some bytes follow each spool, so none ends there."""
+        while self._spools and self._spools[-1][0] >= size:
             self.attached -= self._spools.pop()[1].size
         self.size = min(self.size, size)
 

@@ -58,6 +58,8 @@ TEMPLATES = [
     *("GUARD.ADD $g $items", "GUARD.LOAD $g $token $items", "BF.MADD $g $items"),
     *("GUARD.COMMIT $g $token", "GUARD.ABORT $g $token", "GUARD.CONFIRM $g $token $i"),
     *("SET $k $i PX $ms", "SET $k $i NX", "SET $k $i KEEPTTL", "SKETCH.RESET $k"),
+    *("SETEX $k $n $i", "PSETEX $k $ms $i", "SETNX $k $i", "MSET $k $i $k $i", "GETDEL $k"),
+    *("GETEX $k PX $ms", "GETEX $k PERSIST", "INCR $k", "DECR $k", "INCRBY $k $n", "DECRBY $k $n"),
     *("DEL $k", "UNLINK $k", "RENAME $k $k", "RENAMENX $k $k", "COPY $k $k DB 1 REPLACE"),
     *(
         "EXPIRE $k $signed",

@@ -10,12 +10,11 @@ from sketchd.sketches.core.items cimport Items
 from sketchd.trust.guard cimport refusal
 
 cdef int ADDED
-cdef object _DEFAULT_PLAN
 
 cdef inline Sketch _find(Call call)
 @cython.locals(window=WindowedBloom, own=Bloom)
 cdef inline Bloom _growing(Sketch bloom)
 @cython.locals(growing=Bloom)
 cpdef int insert(Call call, Sketch bloom, Items items) except -1
-@cython.locals(new=Sketch, growing=Bloom, at=Py_ssize_t)
-cdef int _add(Call call, Items items, object plan) except -1
+@cython.locals(growing=Bloom, at=Py_ssize_t)
+cdef int _add(Call call, Items items, Sketch new) except -1

@@ -7,6 +7,7 @@ from sketchd.commands.framework import batches, costly, parse, templates, transf
 from sketchd.commands.framework.arguments import Arg, Flag, Key, OneOf, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
+from sketchd.commands.framework.defaults import Defaults
 from sketchd.commands.framework.errors import WRONG_TYPE, CommandError, wrong_arity
 from sketchd.commands.framework.merges import Merge, Prepared
 from sketchd.interop.chunks import BLOOM
@@ -26,11 +27,6 @@ from sketchd.trust.rule import add_refused
 
 command = Family("bf")
 
-DEFAULT_ERROR = 0.01
-DEFAULT_CAPACITY = 100
-DEFAULT_EXPANSION = 2
-
-_DEFAULT_PLAN = Bloom.plan(DEFAULT_ERROR, DEFAULT_CAPACITY, DEFAULT_EXPANSION)
 REFUSALS = {
     FULL: "ERR non scaling filter is full",
     CANNOT_GROW: "ERR filter cannot grow: it is at the limit of layers or of size",
@@ -63,23 +59,26 @@ def _find(call: Call) -> Sketch | None:
     raise CommandError(WRONG_TYPE)
 
 
-def _expansion(options: dict[str, bytes], malformed: str, out_of_range: str) -> int:
+def _expansion(options: dict[str, bytes], default: int, malformed: str, out_of_range: str) -> int:
     if "EXPANSION" not in options:
-        return 0 if "NONSCALING" in options else DEFAULT_EXPANSION
+        return 0 if "NONSCALING" in options else default
     expansion = parse.integer(options["EXPANSION"], malformed)
     if not 0 <= expansion <= MAX_EXPANSION:
         raise CommandError(out_of_range)
     return expansion
 
 
-def _plan_reserve(words: list[bytes]) -> Plan:
+def _plan_reserve(words: list[bytes], defaults: Defaults) -> Plan:
     error, capacity = parse_error_and_capacity(words)
     valued = ("EXPANSION", "HASH", *windows.OPTIONS)
     options = parse.options(words[2:], ("NONSCALING",), valued, "ERR unknown argument")
     if options.get("EXPANSION") == b"":
         raise CommandError("ERR no expansion")
     expansion = _expansion(
-        options, "ERR bad expansion", f"ERR expansion must be in the range [0, {MAX_EXPANSION}]"
+        options,
+        defaults.bf_expansion_factor,
+        "ERR bad expansion",
+        f"ERR expansion must be in the range [0, {MAX_EXPANSION}]",
     )
     if expansion and "NONSCALING" in options:
         raise CommandError("Nonscaling filters cannot expand")
@@ -99,6 +98,7 @@ def _plan_reserve(words: list[bytes]) -> Plan:
     windows.ARGUMENT,
     write=True,
     plan=_plan_reserve,
+    has_defaults=True,
 )
 def bf_reserve(call: Call) -> None:
     """A filter that is full adds a layer `expansion` times as large as its last, 2 by default.
@@ -115,7 +115,7 @@ def bf_reserve(call: Call) -> None:
     `layers`, `expansion`, `target_error` and `current_error`; with `HASH redis`, also `hash`; and
     `at_limit` once a scaling filter can add no further layer.
     """
-    plan = _plan_reserve(call.args[2:])
+    plan = _plan_reserve(call.args[2:], call.defaults())
     if _find(call) is not None:
         raise CommandError("ERR item exists")
     windows.create(call, plan)
@@ -164,13 +164,16 @@ def bf_double(call: Call) -> None:
     bloom.changed = growing.doubles = True
 
 
-def _add(call: Call, items: Items, plan: Plan | None) -> None:
-    """Add to the filter at the key, and reply for each item."""
+def _add(call: Call, items: Items, new: Sketch | None) -> None:
+    """Add to the filter at the key, and reply for each item. `new` is for a key known missing."""
     bloom = _find(call)
     if bloom is not None:
         insert(call, bloom, items)
     else:
-        new = templates.new_filter(call, "bf", plan, _DEFAULT_PLAN)
+        if new is None:
+            new = templates.new_filter(
+                call, "bf", partial(getattr, call.defaults(), "bloom"), False
+            )
         if (growing := _growing(new)) is not None:
             growing.doubles |= growing.outgrows(items.count)
         costly.create(call, new, items)
@@ -195,10 +198,10 @@ def _add(call: Call, items: Items, plan: Plan | None) -> None:
     windowed=True,
 )
 def bf_add(call: Call) -> None:
-    """With no template, a missing key becomes a scaling filter for 100 items at 1%, unless
-    `auto-create` is off.
+    """With no template, a missing key becomes a scaling filter for 100 items at 1%, or as the `bf-`
+    settings say, unless `auto-create` is off.
     """
-    _add(call, call.items(), _DEFAULT_PLAN)
+    _add(call, call.items(), None)
 
 
 @command(
@@ -214,7 +217,7 @@ def bf_add(call: Call) -> None:
 def bf_madd(call: Call) -> None:
     """An item that a full filter refuses has an error in its place."""
     call.reply.array(call.word_count() - 2)
-    _add(call, call.items(), _DEFAULT_PLAN)
+    _add(call, call.items(), None)
 
 
 @command(
@@ -240,22 +243,25 @@ def bf_insert(call: Call) -> None:
         ("CAPACITY", "ERROR", "EXPANSION"),
         "Unknown argument received",
     )
-    error, capacity = DEFAULT_ERROR, DEFAULT_CAPACITY
+    defaults = call.defaults()
+    error, capacity = defaults.bf_error_rate, defaults.bf_initial_size
     if "CAPACITY" in options:
         capacity = parse.integer_in(options["CAPACITY"], 1, MAX_CAPACITY, "Bad capacity")
     if "ERROR" in options:
         error = parse.real(options["ERROR"], "Bad error rate")
         if not 0 < error < 1:
             raise CommandError("Bad error rate")
-    expansion = _expansion(options, "Bad expansion", "Bad expansion")
+    expansion = _expansion(options, defaults.bf_expansion_factor, "Bad expansion", "Bad expansion")
     if first_item >= call.word_count():
         raise wrong_arity("bf.insert")
-    plan = None if "NOCREATE" in options else _DEFAULT_PLAN
-    # A stated capacity asks for a filter as plainly as BF.RESERVE does.
-    if plan and ("CAPACITY" in options or call.may_auto_create()) and _find(call) is None:
-        plan = Bloom.plan(error, capacity, 0 if "NONSCALING" in options else expansion)
+    new = None
+    if _find(call) is None:
+        if "NOCREATE" in options:
+            raise CommandError("ERR not found")
+        plan = partial(Bloom.plan, error, capacity, 0 if "NONSCALING" in options else expansion)
+        new = templates.new_filter(call, "bf", plan, "CAPACITY" in options)
     call.reply.array(call.word_count() - first_item)
-    _add(call, call.items(first_item), plan)
+    _add(call, call.items(first_item), new)
 
 
 @command("BF.EXISTS", "Say whether an item may have been added.", Key(), Arg("item"), windowed=True)

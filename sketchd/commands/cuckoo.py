@@ -3,35 +3,43 @@
 from functools import partial
 from typing import cast
 
+from sketchd import cpu
 from sketchd.commands.framework import batches, costly, parse, templates, transfer, warming, windows
 from sketchd.commands.framework.arguments import Arg, Flag, Key, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
+from sketchd.commands.framework.defaults import Defaults
 from sketchd.commands.framework.errors import WRONG_TYPE, CommandError, wrong_arity
 from sketchd.interop.chunks import CUCKOO, INCOMPLETE, PartialFilter
 from sketchd.sketches.core.contract import NoRoom, Plan
 from sketchd.sketches.core.items import Items
 from sketchd.sketches.core.limits import LARGE_TABLE
 from sketchd.sketches.cuckoo import effort, repeats, sizing
-from sketchd.sketches.cuckoo.outcomes import ADDED, CANNOT_GROW, FULL, NO_MEMORY, REPEATED
+from sketchd.sketches.cuckoo.outcomes import (
+    ADDED,
+    AT_CAP,
+    CANNOT_GROW,
+    CAPPED,
+    FULL,
+    NO_MEMORY,
+    REPEATED,
+    Capped,
+)
 from sketchd.sketches.cuckoo.structure import Cuckoo
 
 command = Family("cf")
 
-DEFAULT_CAPACITY = 1024
-DEFAULT_BUCKET_SIZE = 2
-
-_DEFAULT_PLAN = Cuckoo.plan(DEFAULT_CAPACITY)
 _FAULTED_BYTES = 1024  # of a new layer for each item; with less, its page faults are shared
 _REFUSALS = {
     FULL: "Filter is full",
-    CANNOT_GROW: "Maximum expansions reached",
+    CANNOT_GROW: AT_CAP,
+    CAPPED: AT_CAP,
     REPEATED: "ERR too many copies of this item: the limit is 2 * BUCKETSIZE",
 }
-_NUMBER_OPTIONS = {  # default, lowest, highest
-    "BUCKETSIZE": (DEFAULT_BUCKET_SIZE, 1, sizing.MAX_BUCKET_SIZE),
-    "MAXITERATIONS": (20, 1, sizing.MAX_ITERATIONS),
-    "EXPANSION": (1, 0, sizing.MAX_EXPANSION),
+_NUMBER_OPTIONS = {  # the setting that has its default, and its lowest and highest
+    "BUCKETSIZE": ("cf_bucket_size", 1, sizing.MAX_BUCKET_SIZE),
+    "MAXITERATIONS": ("cf_max_iterations", 1, sizing.MAX_ITERATIONS),
+    "EXPANSION": ("cf_expansion_factor", 0, sizing.MAX_EXPANSION),
 }
 _INFO_FIELDS = {
     "Size": "memory",
@@ -51,10 +59,10 @@ _INSERT_ARGUMENTS = (
 )
 
 
-def _number_option(options: dict[str, bytes], name: str) -> int:
-    default, low, high = _NUMBER_OPTIONS[name]
+def _number_option(options: dict[str, bytes], name: str, defaults: Defaults) -> int:
+    setting, low, high = _NUMBER_OPTIONS[name]
     if name not in options:
-        return default
+        return int(getattr(defaults, setting))
     number = parse.integer(options[name], f"Couldn't parse {name}")
     if not low <= number <= high:
         raise CommandError(f"{name}: value must be in the range [{low}, {high}]")
@@ -66,10 +74,12 @@ def _check_capacity(capacity: int, bucket_size: int) -> None:
         raise CommandError(f"Capacity must be in the range [2 * BUCKETSIZE, {sizing.MAX_CAPACITY}]")
 
 
-def _plan_reserve(words: list[bytes]) -> Plan:
+def _plan_reserve(words: list[bytes], defaults: Defaults) -> Plan:
     capacity = parse.integer(words[0], "Bad capacity")
     options = parse.options(words[1:], (), (*_NUMBER_OPTIONS, "ERROR"), "Unknown argument received")
-    bucket_size, iterations, expansion = [_number_option(options, it) for it in _NUMBER_OPTIONS]
+    bucket_size, iterations, expansion = [
+        _number_option(options, it, defaults) for it in _NUMBER_OPTIONS
+    ]
     _check_capacity(capacity, bucket_size)
     error = parse.real(options["ERROR"], "Couldn't parse ERROR") if "ERROR" in options else None
     return Cuckoo.plan(capacity, bucket_size, iterations, expansion, error)
@@ -86,6 +96,7 @@ def _plan_reserve(words: list[bytes]) -> Plan:
     Option("ERROR", "error_rate", "double"),
     write=True,
     plan=_plan_reserve,
+    has_defaults=True,
 )
 def cf_reserve(call: Call) -> None:
     """A bucket has 2 slots by default. To free one, an add may move up to 500 other items, and past
@@ -104,7 +115,7 @@ def cf_reserve(call: Call) -> None:
     `expansion`, `target_error` and `current_error`; `hash` for a filter in Redis's layout; and
     `at_limit` once a scaling filter can add no further layer.
     """
-    plan = _plan_reserve(call.args[2:])
+    plan = _plan_reserve(call.args[2:], call.defaults())
     if _find(call) is not None:
         raise CommandError("ERR item exists")
     windows.create(call, plan)
@@ -124,8 +135,13 @@ def _existing(call: Call, missing: str) -> Cuckoo:
     return found
 
 
-def _new_filter(call: Call, plan: Plan | None) -> Cuckoo:
-    return cast(Cuckoo, templates.new_filter(call, "cf", plan, _DEFAULT_PLAN))
+def _new_filter(call: Call, capacity: cpu.Int) -> Cuckoo:
+    """A capacity of 0 is the default one."""
+    defaults = call.defaults()
+    plan = (
+        partial(defaults.cuckoo_for, capacity) if capacity else partial(getattr, defaults, "cuckoo")
+    )
+    return cast(Cuckoo, templates.new_filter(call, "cf", plan, capacity > 0))
 
 
 def _make_ready(call: Call, target: Cuckoo, is_new: bool, items: Items) -> None:
@@ -140,9 +156,9 @@ def _make_ready(call: Call, target: Cuckoo, is_new: bool, items: Items) -> None:
 
 def _add_one(call: Call, only_new: bool) -> None:
     items, found = call.items(), _find(call)
-    target = _new_filter(call, _DEFAULT_PLAN) if found is None else found
+    target = _new_filter(call, 0) if found is None else found
     _make_ready(call, target, found is None, items)
-    doubled = target.doubles
+    doubled, target.layer_cap = target.doubles, call.defaults().cf_max_expansions
     outcome = target.add_at(items, 0, only_new, call.room(), not call.replaying)
     if target.doubles != doubled:
         call.log_first(b"CF.DOUBLE", call.word(1))
@@ -196,22 +212,23 @@ def _insert(call: Call, only_new: bool) -> None:
     capacity = 0
     if "CAPACITY" in options:
         capacity = parse.integer(options["CAPACITY"], "Bad capacity")
-        _check_capacity(capacity, DEFAULT_BUCKET_SIZE)
+        _check_capacity(capacity, call.defaults().cf_bucket_size)
     if first_item >= call.word_count():
         raise wrong_arity("cf.insertnx" if only_new else "cf.insert")
     items, target = call.items(first_item), _find(call)
     is_new = target is None
     if target is None:
-        plan = Cuckoo.plan(capacity) if capacity else _DEFAULT_PLAN
-        target = _new_filter(call, None if "NOCREATE" in options else plan)
-    doubled = target.doubles
+        if "NOCREATE" in options:
+            raise CommandError("ERR not found")
+        target = _new_filter(call, capacity)
+    doubled, target.layer_cap = target.doubles, call.defaults().cf_max_expansions
     if micros := _job_effort(call, target, items, only_new):
         target = _add_to_copy(call, target, is_new, items, only_new, micros)
     else:
         _make_ready(call, target, is_new, items)
         try:
             _add_in_place(call, target, items, only_new)
-        except NoRoom:
+        except (NoRoom, Capped):
             if is_new:
                 call.delete(call.args[1])
                 call.log_as(b"DEL", call.args[1])
@@ -238,8 +255,8 @@ def cf_double(call: Call) -> None:
 @command("CF.ADD", "Add one more copy of an item.", Key(), Arg("item"), write=True)
 def cf_add(call: Call) -> None:
     """A filter holds 2 × `bucket_size` copies of an item, 4 by default, and refuses a further one.
-    With no template, a missing key becomes a scaling filter for 1,024 items, unless `auto-create`
-    is off.
+    With no template, a missing key becomes a scaling filter for 1,024 items, or as the `cf-`
+    settings say, unless `auto-create` is off.
     """
     _add_one(call, False)
 
@@ -255,7 +272,7 @@ def cf_addnx(call: Call) -> None:
 )
 def cf_insert(call: Call) -> None:
     """An item that the filter refuses gets -1, or false in RESP3. If the items need a new layer for
-    which there is no memory, the command is refused and none is added.
+    which there is no memory, or past `cf-max-expansions`, the command is refused and none is added.
     """
     _insert(call, False)
 

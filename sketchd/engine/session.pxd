@@ -65,6 +65,7 @@ cdef class Session(Call):
     cpdef int set_deadline(self, bytes key, int64_t deadline) except -1
     @cython.locals(engine=Engine, room=int64_t)
     cpdef int64_t room(self)
+    cpdef object defaults(self)
     cpdef int64_t key_cost(self, bytes key) except -1
     @cython.locals(database=Database, entry=Entry)
     cpdef int store(self, bytes key, Sketch value, bint keep_deadline=*) except -1

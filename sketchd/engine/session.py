@@ -10,6 +10,7 @@ from typing import Any
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.cursors import Cursors
 from sketchd.commands.framework.declare import OUTWAITS, Command
+from sketchd.commands.framework.defaults import BUILT_IN, Defaults
 from sketchd.commands.framework.errors import CommandError
 from sketchd.commands.framework.templates import Template, first_match
 from sketchd.engine import aside, keyspace
@@ -281,6 +282,9 @@ class Session(Call):
 
     def cursors(self) -> Cursors:
         return self.engine.cursors
+
+    def defaults(self) -> Defaults:
+        return BUILT_IN if self.replaying else self.engine.defaults
 
     def may_auto_create(self) -> bool:
         return self.engine.auto_create or self.replaying

@@ -11,7 +11,7 @@ from sketchd.trust.verdict cimport Verdict
 
 @cython.final
 cdef class Engine:
-    cdef readonly object random_bytes, cursors
+    cdef readonly object random_bytes, cursors, defaults
     cdef readonly dict dumped
     cdef readonly Keyspace keyspace
     cdef readonly Journal journal

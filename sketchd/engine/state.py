@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from sketchd.commands.framework.cursors import Cursors
+from sketchd.commands.framework.defaults import BUILT_IN, Defaults
 from sketchd.commands.framework.templates import Template
 from sketchd.engine.deadlines import Entry
 from sketchd.engine.jobs import Jobs
@@ -34,6 +35,7 @@ class Engine:
         self.max_memory = UNLIMITED
         self.max_queued_bytes = UNLIMITED  # of one transaction
         self.auto_create = True
+        self.defaults = BUILT_IN
         self.templates: tuple[Template, ...] = ()
         self.loading = False
         self.write_refusal: tuple[Cause, str] | None = None
@@ -64,9 +66,10 @@ class Engine:
         if error:
             self.jobs.restart([job for job in self.jobs.live if job.is_refusable])
 
-    def use_templates(self, templates: tuple[Template, ...]) -> None:
-        if templates != self.templates:
-            self.templates = templates
+    def use_templates(self, templates: tuple[Template, ...], defaults: Defaults = BUILT_IN) -> None:
+        """Both say how missing keys are made, so a job that has made one starts again."""
+        if (templates, defaults) != (self.templates, self.defaults):
+            self.templates, self.defaults = templates, defaults
             self.jobs.restart([job for job in self.jobs.live if job.built is not None])
 
     def replace_keyspace(self, keyspace: Keyspace) -> None:

@@ -70,7 +70,7 @@ class Parts:
         engine, settings = self.engine, self.settings
         engine.databases = settings.databases
         engine.auto_create = settings.auto_create
-        engine.use_templates(settings.template)
+        engine.use_templates(settings.template, settings.filter_defaults())
         engine.guards.leases.milliseconds = settings.guard_lease_ms
         for_clients = settings.maxmemory_clients or resources.automatic_client_memory(self._memory)
         engine.max_queued_bytes = min(settings.client_query_buffer_limit, for_clients)

@@ -65,8 +65,8 @@ def test_a_full_filter_refuses_in_the_words_of_redis(run):
 
 def test_growth_ends_at_the_layer_limit(monkeypatch, run):
     run("CF.RESERVE c 4 BUCKETSIZE 1 EXPANSION 1")
-    monkeypatch.setattr("sketchd.sketches.cuckoo.structure.MAX_LAYERS", 8)
-    monkeypatch.setattr("sketchd.sketches.cuckoo.structure.MAX_DOUBLINGS", 1)
+    monkeypatch.setattr("sketchd.sketches.cuckoo.sizing.MAX_LAYERS", 8)
+    monkeypatch.setattr("sketchd.sketches.cuckoo.sizing.MAX_DOUBLINGS", 1)
     run("CF.INSERT", "c", "ITEMS", *items(400))
     assert run("CF.ADD c more") == "Maximum expansions reached"
     assert as_dict(run("CF.INFO c"))["Number of filters"] == 9

@@ -15,9 +15,10 @@ from sketchd.commands.framework.declare import ALL, load_package
 from sketchd.commands.framework.glob import compile_glob
 from sketchd.protocol.request import Request
 from sketchd.server.access.permissions import Patterns
-from sketchd.server.access.users import User, Users
+from sketchd.server.access.user import User
+from sketchd.server.access.users import Users
 from sketchd.server.config.read import read_settings
-from sketchd.server.config.settings import StartError
+from sketchd.server.config.settings import Settings, StartError
 from tests.support import ROOT, ServerProcess, free_port, pack, program, run_sketchd
 
 load_package("sketchd.server.admin")
@@ -186,7 +187,7 @@ def test_a_password_can_be_set_and_lifted_while_running(new_server):
 )
 def test_an_unsupported_rule_is_refused_without_showing_a_password(rule):
     with pytest.raises(StartError, match="user app: rule 2 ") as refusal:
-        User("app", ["on", rule])
+        Users(Settings(user=(("app", "on", rule),)))
     assert "secret" not in str(refusal.value)
 
 

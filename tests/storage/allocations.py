@@ -129,10 +129,11 @@ def cases_of(seed):
         run("CF.DEL", "f1", item)
     run.template = "CF.COMPACT $f"
     run("CF.COMPACT", "f1")
-    run.template = None
-    run("DEL d1"), run("CBF.RESERVE d1 0.1 9"), run("CBF.ADD d1 7")
-    run.template = "CBF.DEL $d $i"
-    run("CBF.DEL", "d1", 7)
+    for family, creating in (("CF", "9"), ("CBF", "0.1 9")):  # by chance they rarely find an item
+        run.template = None
+        run("DEL k"), run(f"{family}.RESERVE k {creating}"), run(f"{family}.ADD k 7")
+        run.template = f"{family}.DEL"
+        run(f"{family}.DEL k 7")
     return list(run.cases.values())
 
 

@@ -25,10 +25,16 @@ class Arg:
             return False
         return self.kind != "oneof" or len({part.fewest_words() for part in self.parts}) == 1
 
+    def leading_key(self) -> "Arg | None":
+        """Itself if it is a key, or the key that starts each round of a repeated block."""
+        first = self.parts[0] if self.many and self.kind == "block" else self
+        return first if first.kind == "key" else None
+
     def hides_a_key(self, has_fixed_place: bool) -> bool:
         """Whether it is or holds a key whose place is not the same in every request."""
-        if self.kind == "key" or self.name == "numkeys":
-            return bool(self.token) or not has_fixed_place
+        if self.leading_key() or self.name == "numkeys":
+            is_uneven = any(not it.is_fixed() or it.hides_a_key(False) for it in self.parts[1:])
+            return bool(self.token) or not has_fixed_place or is_uneven
         return any(part.hides_a_key(False) for part in self.parts)
 
     def syntax(self) -> str:

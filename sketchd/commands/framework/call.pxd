@@ -25,6 +25,7 @@ cdef class Call:
     cpdef int64_t key_cost(self, bytes key) except -1
     cpdef int store(self, bytes key, Sketch value, bint keep_deadline=*) except -1
     cpdef int64_t room(self)
+    cpdef object defaults(self)
     cpdef Sketch value_at(self, Py_ssize_t index)
     cpdef Sketch lookup(self, bytes key)
     cpdef bint delete(self, bytes key) except -1

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from sketchd.commands.framework.cursors import Cursors
+from sketchd.commands.framework.defaults import Defaults
 from sketchd.commands.framework.errors import WRONG_TYPE, CommandError
 from sketchd.protocol.reply import Reply
 from sketchd.protocol.request import Request
@@ -182,6 +183,10 @@ class Call:
 
     def cursors(self) -> Cursors:
         """The chunked dumps that are under way."""
+        raise NotImplementedError
+
+    def defaults(self) -> Defaults:
+        """For replay they are the built-in ones. A new sketch is logged with its dimensions."""
         raise NotImplementedError
 
     def may_auto_create(self) -> bool:

@@ -8,6 +8,7 @@ from typing import TypeAlias, TypedDict, Unpack
 
 from sketchd.commands.framework.arguments import Arg
 from sketchd.commands.framework.call import Call
+from sketchd.commands.framework.defaults import Defaults
 from sketchd.commands.framework.errors import CommandError, wrong_arity
 from sketchd.protocol.request import Request
 from sketchd.sketches.core.contract import Plan
@@ -30,7 +31,8 @@ class Traits(TypedDict, total=False):
     every_key: bool  # may change keys that it does not name, and so waits for all long jobs
     windowed: bool  # an add or a read that the WINDOW commands can run on a part of a window
     arity: int  # where Redis's differs from what the arguments imply
-    plan: Callable[[list[bytes]], Plan]  # a creating command's words after the key, for SKETCH.PLAN
+    plan: Callable[..., Plan]  # a creating command's words after the key, for SKETCH.PLAN
+    has_defaults: bool  # its `plan` also takes the `Defaults`
     refused: Callable[[Call, Cause], None]  # told why, when memory or the log stops the command
     outwaits: Outwaits  # the leases that a write's reply is held for; GRANTED by default
 
@@ -67,17 +69,20 @@ class Command:
         self.every_key = traits.get("every_key", False)
         self.windowed = traits.get("windowed", False)
         self.plan = traits.get("plan")
+        self.has_defaults = traits.get("has_defaults", False)
         self.refused = traits.get("refused")
 
         position = 1 + name.count("|")
         self.first_key = self.last_key = self.numkeys_at = 0  # a last_key of -1 is the last word
+        self.key_step = 1
         is_fixed = True
         for argument in arguments:
             if argument.hides_a_key(is_fixed):
                 raise ValueError(f"{self.title()} has a key where permissions would not find it")
             if argument.name == "numkeys":
                 self.numkeys_at = position
-            elif argument.kind == "key" and not self.numkeys_at:
+            elif argument.leading_key() and not self.numkeys_at:
+                self.key_step = len(argument.parts) or 1
                 self.first_key = self.first_key or position
                 self.last_key = -1 if argument.many else position
             position += argument.fewest_words()
@@ -86,7 +91,7 @@ class Command:
 
     def next_key(self, request: Request, after: int) -> int:
         """The index of the next word that names a key, or 0, in a request of the right arity."""
-        index = max(after + 1, self.first_key)
+        index = max(after + self.key_step, self.first_key) if after else self.first_key
         if (
             self.first_key
             and index < request.count
@@ -174,7 +179,9 @@ def _enter(table: dict[bytes, Command], name: str, command: Command) -> None:
     ALL.append(command)
 
 
-def plan_of(words: list[bytes], asker: str, besides: str = "") -> tuple[Command, Plan]:
+def plan_of(
+    words: list[bytes], asker: str, defaults: Defaults, besides: str = ""
+) -> tuple[Command, Plan]:
     """From a creating command without its key, of any group `besides` that one."""
     creator = TABLE.get(words[0][:32].upper())
     if creator is None or creator.plan is None or creator.group == besides:
@@ -183,7 +190,7 @@ def plan_of(words: list[bytes], asker: str, besides: str = "") -> tuple[Command,
         )
         raise CommandError(f"ERR {asker} takes one of {names}")
     creator.check_arity(len(words) + 1)
-    return creator, creator.plan(words[1:])
+    return creator, creator.plan(words[1:], *[defaults] * creator.has_defaults)
 
 
 def load_package(name: str) -> None:

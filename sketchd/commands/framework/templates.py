@@ -7,6 +7,7 @@ from typing import Any
 from sketchd.commands.framework import parse
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import plan_of
+from sketchd.commands.framework.defaults import BUILT_IN
 from sketchd.commands.framework.errors import CommandError
 from sketchd.commands.framework.glob import compile_glob
 from sketchd.sketches.core.contract import Plan
@@ -32,7 +33,7 @@ class Template:
             error = f"ERR TTL must be from 1 to {MAX_SECONDS} seconds"
             seconds = parse.integer_in(creating[-1], 1, MAX_SECONDS, error)
             del creating[-2:]
-        creator, plan = plan_of(creating or [b""], "after its glob, a template", "guard")
+        creator, plan = plan_of(creating or [b""], "after its glob, a template", BUILT_IN, "guard")
         return Template(tuple(words), compile_glob(glob), creator.group, plan, seconds)
 
 
@@ -51,10 +52,10 @@ def required(call: Call, family: str, missing: str) -> Any:
     return sketch
 
 
-def new_filter(call: Call, family: str, plan: Plan | None, default: Plan) -> Any:
-    """By a template, or else the plan: None forbids both, and `default` obeys `auto-create`."""
-    if plan is not None and (sketch := call.from_template(family)) is not None:
+def new_filter(call: Call, family: str, plan: Callable[[], Plan], is_asked_for: bool) -> Any:
+    """By a template, or else the plan. Unless a capacity has asked for it, `auto-create` must."""
+    if (sketch := call.from_template(family)) is not None:
         return sketch
-    if plan is None or (plan is default and not call.may_auto_create()):
+    if not (is_asked_for or call.may_auto_create()):
         raise CommandError("ERR not found")
-    return call.build(plan)
+    return call.build(plan())

@@ -7,4 +7,4 @@ from sketchd.commands.framework.call cimport Call
 cdef int64_t _SECOND, _MILLISECOND
 
 cdef int _expire(Call call, int64_t unit, int64_t since) except -1
-cdef int _set_deadline(Call call, bytes key, int64_t deadline) except -1
+cpdef int set_deadline(Call call, bytes key, int64_t deadline) except -1

@@ -50,11 +50,11 @@ def _expire(call: Call, unit: cpu.Int, since: cpu.Int) -> None:
     ):
         call.reply.integer(0)
     else:
-        _set_deadline(call, key, deadline)
+        set_deadline(call, key, deadline)
         call.reply.integer(1)
 
 
-def _set_deadline(call: Call, key: bytes, deadline: cpu.Int) -> None:
+def set_deadline(call: Call, key: bytes, deadline: cpu.Int) -> None:
     if deadline > call.now:
         call.set_deadline(key, deadline)
         call.log_as(b"PEXPIREAT", key, b"%d" % deadline)

@@ -38,7 +38,7 @@ def sketch_info(call: Call) -> None:
 )
 def sketch_plan(call: Call) -> None:
     """The key is left out: `SKETCH.PLAN BF.RESERVE 0.01 10000000 NONSCALING`."""
-    call.reply.value(plan_of(call.args[1:], "SKETCH.PLAN")[1].info)
+    call.reply.value(plan_of(call.args[1:], "SKETCH.PLAN", call.defaults())[1].info)
 
 
 @command(

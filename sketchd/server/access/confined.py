@@ -6,7 +6,7 @@ from sketchd.commands.framework.declare import Command
 from sketchd.commands.framework.errors import CommandError
 from sketchd.engine.session import Permit, Session
 from sketchd.protocol.request import Request
-from sketchd.server.access.users import User
+from sketchd.server.access.user import User
 
 _WHILE_SUBSCRIBED = ("subscribe", "unsubscribe", "ping", "quit", "reset")
 

@@ -57,6 +57,9 @@ class Permissions(Permit):
         self._writable = writable
         self._channels = channels
 
+    def allows_channel(self, name: bytes) -> bool:
+        return self._channels is None or self._channels.match(Request.of([name]), 0)
+
     def check(self, command: Command, request: Request) -> None:
         if not self._commands[command.number] and not command.no_auth:
             raise CommandError(

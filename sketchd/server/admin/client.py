@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from sketchd import cpu
 from sketchd.commands.framework import parse
-from sketchd.commands.framework.arguments import Arg, OneOf, Option
+from sketchd.commands.framework.arguments import Arg, Flag, OneOf, Option
 from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
 from sketchd.commands.framework.errors import SYNTAX, CommandError
@@ -26,6 +26,7 @@ _Filter: TypeAlias = Callable[[Connection], bool]
 
 _KINDS = {b"normal", b"master", b"replica", b"slave", b"pubsub"}
 _KIND_FLAGS = {"replica": "S", "master": "M", "pubsub": "P"}
+_ON_OFF = OneOf("enabled", Flag("ON"), Flag("OFF"), optional=False)
 _TYPE = Option("TYPE", "normal|master|replica|pubsub", "string")
 
 
@@ -71,6 +72,41 @@ def client_setinfo(call: Call) -> None:
         client_of(call).library_version = checked_name(call.args[3], "lib-ver")
     else:
         raise CommandError(f"ERR Unrecognized option '{printable(call.args[2])}'")
+    call.reply.ok()
+
+
+def _choice(call: Call, *words: bytes) -> bytes:
+    word = call.word(2)[:8].upper()
+    if word not in words:
+        raise CommandError(SYNTAX)
+    return word
+
+
+@command("CLIENT NO-EVICT", "Spare this connection at `maxmemory-clients`.", _ON_OFF, admin=True)
+def client_no_evict(call: Call) -> None:
+    client_of(call).no_evict = _choice(call, b"ON", b"OFF") == b"ON"
+    call.reply.ok()
+
+
+@command("CLIENT NO-TOUCH", "Set a flag that has no effect, as no key is evicted.", _ON_OFF)
+def client_no_touch(call: Call) -> None:
+    client_of(call).no_touch = _choice(call, b"ON", b"OFF") == b"ON"
+    call.reply.ok()
+
+
+@command(
+    "CLIENT REPLY",
+    "Turn this connection's replies on or off, or skip the next.",
+    OneOf("action", Flag("ON"), Flag("OFF"), Flag("SKIP"), optional=False),
+    no_multi=True,
+)
+def client_reply(call: Call) -> None:
+    """Errors are dropped too, so nothing tells of a refused add. Only `ON` has a reply."""
+    client, action = client_of(call), _choice(call, b"ON", b"OFF", b"SKIP")
+    if action == b"SKIP":
+        client.muted = -1 if client.muted < 0 else 2
+    else:
+        client.muted = -1 if action == b"OFF" else 0
     call.reply.ok()
 
 
@@ -184,6 +220,8 @@ def _describe(client: Connection) -> str:
         "x": session.queue is not None,
         "b": client.blocked or client.waiting,
         "c": client.outbox.closing,
+        "e": client.no_evict,
+        "T": client.no_touch,
     }
     flags = _KIND_FLAGS.get(client.kind, "") + "".join(flag for flag in states if states[flag])
     unsent = client.unsent()

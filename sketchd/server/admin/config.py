@@ -54,7 +54,7 @@ def config_get(call: Call) -> None:
     Block("data", Arg("setting"), Arg("value"), many=True),
 )
 def config_set(call: Call) -> None:
-    """Paths, ports and users are fixed at the start. `template` takes one line, which replaces any
+    """Paths and ports are fixed at the start. `template` takes one line, which replaces any
     with the same glob; a glob alone removes them."""
     if len(call.args) % 2:
         raise CommandError(SYNTAX)

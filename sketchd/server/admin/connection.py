@@ -112,7 +112,8 @@ def reset(call: Call) -> None:
     client.session.end_transaction()
     parts_of(call).registry.leave_streams(client)
     parts_of(call).registry.log_out(client)
-    client.name = ""
+    client.name, client.muted = "", 0
+    client.no_evict = client.no_touch = False
     call.select(0)
     call.reply.resp3 = False
     call.reply.simple("RESET")

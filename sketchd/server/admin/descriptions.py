@@ -46,7 +46,7 @@ def info_of(command: Command) -> list[object]:
         tuple(filter(flags.get, flags)),
         command.first_key,
         command.last_key,
-        1 if command.first_key else 0,
+        command.key_step if command.first_key else 0,
         tuple(f"@{category}" for category in categories),
         (),  # tips, which are for clusters
         tuple(_key_spec(command, *key) for key in enumerate(_keys(command), command.first_key)),
@@ -55,7 +55,7 @@ def info_of(command: Command) -> list[object]:
 
 
 def _keys(command: Command) -> list[Arg]:
-    return [argument for argument in command.arguments if argument.kind == "key"]
+    return [argument for argument in command.arguments if argument.leading_key()]
 
 
 def _key_spec(command: Command, position: int, key: Arg) -> dict[str, object]:
@@ -65,7 +65,10 @@ def _key_spec(command: Command, position: int, key: Arg) -> dict[str, object]:
         finder = {"type": "keynum", "spec": {"keynumidx": 0, "firstkey": 1, "keystep": 1}}
     else:
         last = -1 if key.many else 0
-        finder = {"type": "range", "spec": {"lastkey": last, "keystep": 1, "limit": 0}}
+        finder = {
+            "type": "range",
+            "spec": {"lastkey": last, "keystep": command.key_step, "limit": 0},
+        }
     only_read = not command.write or counted or key.name.startswith("source")
     return {
         "flags": ("RO", "access") if only_read else ("RW", "access", "update"),

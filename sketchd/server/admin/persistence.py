@@ -19,10 +19,9 @@ def save(call: Call) -> None:
 
     def reply(failure: str) -> None:
         if failure:
-            call.reply.error(f"ERR the snapshot failed: {failure}")
+            client.unblock(partial(call.reply.error, f"ERR the snapshot failed: {failure}"))
         else:
-            call.reply.ok()
-        client.unblock()
+            client.unblock(call.reply.ok)
 
     client.block()
     parts_of(call).storage.snapshots.request(reply)

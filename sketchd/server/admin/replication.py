@@ -89,10 +89,9 @@ def wait(call: Call) -> None:
     def answer(count: int | None) -> None:
         client.on_close.remove(forget)
         if count is None:
-            call.reply.error(_DEMOTED)
+            client.unblock(partial(call.reply.error, _DEMOTED))
         else:
-            call.reply.integer(count)
-        client.unblock()
+            client.unblock(partial(call.reply.integer, count))
 
     waiting = Wait(wanted, answer)
     forget = partial(replication.waits.forget, waiting)

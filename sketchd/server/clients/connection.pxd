@@ -25,7 +25,9 @@ cdef class Connection:
     cdef readonly object user
     cdef readonly dict channels
     cdef public int64_t held
-    cdef public bint monitoring
+    cdef public bint monitoring, no_evict, no_touch
+    cdef public int muted
+    cdef Py_ssize_t _reply_start
     cdef readonly Session session
     cdef readonly Framer framer
     cdef readonly Inbox inbox

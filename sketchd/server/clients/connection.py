@@ -21,7 +21,7 @@ from sketchd.protocol.framer import Framer, ProtocolError
 from sketchd.protocol.request import Request
 from sketchd.protocol.text import format_address
 from sketchd.server.access.confined import Confined
-from sketchd.server.access.users import User
+from sketchd.server.access.user import User
 from sketchd.server.clients.inbox import Inbox
 from sketchd.server.clients.outbox import CONGESTED_BYTES, Outbox
 from sketchd.server.config.settings import Settings
@@ -73,7 +73,9 @@ class Connection:
         self.user: User | None = None  # until it has logged in
         self.name = self.library = self.library_version = ""
         self.channels: dict[bytes, None] = {}  # in the order of subscription
-        self.monitoring = False
+        self.monitoring = self.no_evict = self.no_touch = False
+        self.muted = 0  # how many more replies to drop, the present one included; −1 for all
+        self._reply_start = 0
         self.connected_at = self.active_at = cpu.monotonic_ns()
         self.commands = 0
         self.held = 0  # bytes kept back for it elsewhere, which count as unsent
@@ -149,8 +151,12 @@ class Connection:
         """For a handler that will reply later: run no more requests until `unblock`."""
         self.blocked = True
 
-    def unblock(self) -> None:
-        self.blocked = False
+    def unblock(self, reply: Callable[[], None]) -> None:
+        """`reply` writes what the handler owes."""
+        self.blocked, self._reply_start = False, self.session.reply.size
+        reply()
+        if self.muted:
+            self._drop_reply()
         self._serve_soon()
 
     def deliver(self) -> None:
@@ -292,6 +298,7 @@ class Connection:
             return
         spent = 0
         while (request := lookahead.next_request(session, framer)) is not None:
+            self._reply_start = session.reply.size
             outcome = dispatch.execute(session, request)
             if outcome == WAITING:
                 self.waiting = True
@@ -318,7 +325,7 @@ class Connection:
     def _resume(self) -> None:
         """It then gives way, so that those who waited for its job come before its next one."""
         self._woken = False
-        job = self.session.job
+        job, self._reply_start = self.session.job, self.session.reply.size
         outcome = dispatch.resume(self.session)
         if outcome != WAITING:
             self.waiting = False
@@ -333,6 +340,8 @@ class Connection:
         self.active_at = ended
         session.engine.guards.seconds = ended * 1e-9
         self.commands += 1
+        if self.muted and not self.blocked:
+            self._drop_reply()
         if session.command is not None:
             if self._statistics.count(session.command, outcome, took):
                 self._trace(session.command, request, took)
@@ -343,6 +352,12 @@ class Connection:
             log.warning("Closed a client that sent HTTP, as a web page's attack would")
             session.reply.truncate(0)
             self.close_after_replies()
+
+    def _drop_reply(self) -> None:
+        command = self.session.command
+        if command is None or not command.name.endswith("subscribe"):  # whose replies are pushes
+            self.session.reply.truncate(self._reply_start)
+        self.muted -= self.muted > 0
 
     def _count_queued(self, command: Command, request: Request, outcome: int) -> None:
         ended = cpu.monotonic_ns()

@@ -6,6 +6,7 @@ import logging
 import socket
 
 from sketchd import cpu
+from sketchd.server.access.user import User
 from sketchd.server.access.users import Users
 from sketchd.server.clients.channels import Channels
 from sketchd.server.clients.connection import Connection
@@ -33,7 +34,7 @@ class Registry:
     ) -> None:
         self.clients: dict[int, Connection] = {}
         self.channels = Channels()
-        self.buffered = 0  # by all clients but replicas, in the latest whole round
+        self.buffered = 0  # by the clients that can be evicted, in the latest whole round
         self._settings = settings
         self._users = users
         self._statistics = statistics
@@ -64,6 +65,17 @@ class Registry:
 
     def log_out(self, client: Connection) -> None:
         client.log_in(self._users.default if self._users.is_open() else None)
+
+    def replace_user(self, old: User, new: User | None, caller: Connection) -> None:
+        """Close its clients if it is gone, and those that listen to channels now denied."""
+        for client in [client for client in self.clients.values() if client.user is old]:
+            client.log_in(new)
+            if new is not None and all(map(new.permissions.allows_channel, client.channels)):
+                continue
+            if client is caller:
+                client.close_after_replies()
+            else:
+                client.drop()
 
     def leave_streams(self, client: Connection) -> None:
         """End its subscriptions and its MONITOR."""
@@ -110,7 +122,7 @@ class Registry:
         for client in some:
             if client.id not in self.clients:
                 continue
-            if client.kind != "replica":
+            if _can_be_evicted(client):
                 self._buffered_so_far += buffered_by(client)
             client.check_output()
             if 0 < self._patience(client) * 10**9 < now - client.active_at:
@@ -119,7 +131,7 @@ class Registry:
 
     def check_memory(self, client: Connection) -> None:
         """For one that is growing too fast to be left to the next round."""
-        if client.kind != "replica" and buffered_by(client) > self._limit():
+        if _can_be_evicted(client) and buffered_by(client) > self._limit():
             self._evict(client)
 
     def _limit(self) -> int:
@@ -136,7 +148,7 @@ class Registry:
         self.buffered = self._buffered_so_far
         if self.buffered <= limit:
             return
-        clients = [client for client in self.clients.values() if client.kind != "replica"]
+        clients = list(filter(_can_be_evicted, self.clients.values()))
         clients.sort(key=buffered_by)
         self.buffered = sum(map(buffered_by, clients))
         while self.buffered > limit:
@@ -151,6 +163,10 @@ class Registry:
             return min(timeout or _LINGER_SECONDS, _LINGER_SECONDS)
         awaits_server = client.kind != "normal" or client.blocked or client.monitoring
         return 0 if awaits_server or client.waiting else timeout
+
+
+def _can_be_evicted(client: Connection) -> bool:
+    return client.kind != "replica" and not client.no_evict
 
 
 def buffered_by(client: Connection) -> int:

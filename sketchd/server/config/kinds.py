@@ -76,6 +76,13 @@ class Integer(Kind[int]):
         return int(word)
 
 
+class Rate(Kind[float]):
+    def read_word(self, word: str) -> float:
+        if not re.fullmatch(r"[0-9]*\.?[0-9]+([eE]-?[0-9]+)?", word) or not 0 < float(word) < 1:
+            raise ValueError("must be a number between 0 and 1")
+        return float(word)
+
+
 @dataclass
 class Size(Kind[int]):
     low: int = 0

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from sketchd.protocol.inline import UnbalancedQuotes, split_words
 from sketchd.protocol.text import printable
+from sketchd.server.config import redis_settings
 from sketchd.server.config.kinds import OutputLimits, Repeated
 from sketchd.server.config.settings import TABLE, Setting, Settings, StartError, find_setting
 
 MAX_CONF_BYTES = 16 << 20
+MAX_PROBLEMS = 100  # that are reported of one source
 
 _PREFIX = "SKETCHD_"
 
@@ -20,7 +22,7 @@ _PREFIX = "SKETCHD_"
 class Directive(NamedTuple):
     place: str
     name: str
-    words: list[str]
+    words: list[str] | None  # None if its quotes are unbalanced
 
 
 def read_settings(
@@ -31,13 +33,13 @@ def read_settings(
     Flags beat the environment, which beats the file.
     """
     settings = Settings()
-    path = None
+    path, problems = None, []
     if arguments and not arguments[0].startswith("-"):
         path, arguments = Path(arguments[0]), arguments[1:]
-        apply(settings, line_directives(path, read_lines(path)).values())
+        problems += apply(settings, line_directives(path, read_lines(path)).values())
         path = path.resolve()
-    apply(settings, _environment_directives(environment))
-    apply(settings, _flag_directives(arguments))
+    problems += apply(settings, _environment_directives(environment))
+    refuse_if_any(problems + apply(settings, _flag_directives(arguments)))
     return settings, path
 
 
@@ -48,22 +50,45 @@ def words_of(setting: Setting, words: list[str]) -> list[str]:
     return words
 
 
-def apply(settings: Settings, directives: Iterable[Directive]) -> None:
-    seen = set()
+def apply(settings: Settings, directives: Iterable[Directive]) -> list[str]:
+    """Gives what is wrong with any of them."""
+    problems = []
+    seen: set[str] = set()
     for place, name, words in directives:
-        setting = find_setting(name)
-        if setting is None:
-            close = difflib.get_close_matches(name[:64].lower(), TABLE, 1, 0.8)
-            hint = f"; did you mean '{close[0]}'?" if close else ""
-            raise StartError(f"{place}unknown setting '{printable(os.fsencode(name))}'{hint}")
         try:
+            _apply_one(settings, name, words, seen)
+        except ValueError as error:
+            problems.append(f"{place}{error}")
+        if len(problems) == MAX_PROBLEMS:
+            return [*problems, "and perhaps more"]
+    return problems
+
+
+def _apply_one(settings: Settings, name: str, words: list[str] | None, seen: set[str]) -> None:
+    if words is None:
+        raise ValueError("unbalanced quotes")
+    setting = find_setting(name)
+    try:
+        if setting is not None:
             value = setting.kind.read(words_of(setting, words))
             if setting.name in seen or isinstance(setting.kind, OutputLimits):
                 value = setting.kind.combine(getattr(settings, setting.attribute), value)
-        except ValueError as error:
-            raise StartError(f"{place}{setting.name} {error}") from None
-        seen.add(setting.name)
-        setattr(settings, setting.attribute, value)
+            seen.add(setting.name)
+            setattr(settings, setting.attribute, value)
+            return
+        if redis_settings.can_be_ignored(name, words):
+            settings.ignored = tuple(dict.fromkeys([*settings.ignored, name.lower()]))
+            return
+    except ValueError as error:
+        raise ValueError(f"{setting.name if setting else name.lower()} {error}") from None
+    close = difflib.get_close_matches(name[:64].lower(), [*TABLE, *redis_settings.NAMES], 1, 0.8)
+    hint = f"; did you mean '{close[0]}'?" if close else ""
+    raise ValueError(f"unknown setting '{printable(os.fsencode(name))}'{hint}")
+
+
+def refuse_if_any(problems: list[str]) -> None:
+    if problems:
+        raise StartError("\n".join(problems))
 
 
 def read_lines(path: Path) -> list[bytes]:
@@ -89,9 +114,9 @@ def line_directives(path: Path, lines: list[bytes]) -> dict[int, Directive]:
             place = f"{shown}, line {index + 1}: "
             try:
                 name, *words = map(os.fsdecode, split_words(line))
+                directives[index] = Directive(place, name, words)
             except UnbalancedQuotes:
-                raise StartError(f"{place}unbalanced quotes") from None
-            directives[index] = Directive(place, name, words)
+                directives[index] = Directive(place, "", None)
     return directives
 
 
@@ -120,9 +145,10 @@ def _flag_directives(arguments: list[str]) -> list[Directive]:
     for argument in arguments:
         if argument.startswith("--"):
             name, equals, value = argument[2:].partition("=")
-            directives.append(Directive("", name, [value] if equals else []))
+            words = [value] if equals else []
+            directives.append(Directive("", name, words))
         elif directives:
-            directives[-1].words.append(argument)
+            words.append(argument)
         elif argument.startswith("-"):
             raise StartError("a setting is given by its whole name, as in --port 6380; see --help")
         else:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, cast
 
+from sketchd.commands.framework.defaults import Defaults
 from sketchd.engine.keyspace import MAX_DATABASES
 from sketchd.server.config import kinds
 from sketchd.server.config.templates import TemplateLines, Templates
@@ -12,7 +13,7 @@ T = TypeVar("T")
 
 
 class StartError(Exception):
-    """Its text is one line for the operator, shown with no traceback."""
+    """Its text is for the operator, a line for each cause, and is shown with no traceback."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,8 @@ class Settings:
     user: tuple[tuple[str, ...], ...] = setting(
         kinds.Lines(),
         "",
-        "A user in Redis's ACL syntax, one to a line: `user app on >secret ~app:* +@read`.",
+        "A user in Redis's ACL syntax, one to a line: `user app on >secret ~app:* +@read`. "
+        "`ACL SETUSER` changes them.",
         live=False,
         secret=True,
     )
@@ -138,6 +140,27 @@ class Settings:
         '`template "visitors:*" PFRESERVE WINDOW 900 TTL 86400`.',
     )
     scripts: bool = setting(kinds.YesNo(), "no", "Whether clients may run Lua scripts, by EVAL.")
+
+    bf_error_rate: float = setting(
+        kinds.Rate(), "0.01", "The error of a Bloom filter that an add creates."
+    )
+    bf_initial_size: int = setting(kinds.Integer(1, 2**30), "100", "Its capacity.")
+    bf_expansion_factor: int = setting(
+        kinds.Integer(0, 32_768), "2", "A new Bloom filter's `EXPANSION`, if it is given none."
+    )
+    cf_initial_size: int = setting(
+        kinds.Integer(2, 2**30), "1024", "The capacity of a cuckoo filter that an add creates."
+    )
+    cf_bucket_size: int = setting(
+        kinds.Integer(1, 255), "2", "A new cuckoo filter's `BUCKETSIZE`, if it is given none."
+    )
+    cf_max_iterations: int = setting(kinds.Integer(1, 65_535), "20", "Likewise `MAXITERATIONS`.")
+    cf_expansion_factor: int = setting(kinds.Integer(0, 32_768), "1", "Likewise `EXPANSION`.")
+    cf_max_expansions: int = setting(
+        kinds.Integer(1, 65_536),
+        "65536",
+        "An add that would give a cuckoo filter more layers than this is refused.",
+    )
 
     dir: str = setting(
         kinds.Folder(), "./sketchd-data", "The folder for the log and snapshots.", live=False
@@ -240,10 +263,16 @@ class Settings:
         kinds.Globs(), "", "Patterns of the keys whose answers the metrics give too."
     )
 
+    ignored: tuple[str, ...] = field(default=(), compare=False)  # Redis's, that were given
+
+    def filter_defaults(self) -> Defaults:
+        return Defaults(**{each.name: getattr(self, each.name) for each in fields(Defaults)})
+
 
 TABLE = {
     name: Setting(name, *each.metadata["row"])
     for each in fields(Settings)
+    if each.metadata
     for name in [each.name.replace("_", "-")]
 }
 ALIASES = {

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from sketchd.server.config.kinds import as_line
-from sketchd.server.config.read import apply, line_directives, read_lines
+from sketchd.server.config.read import apply, line_directives, read_lines, refuse_if_any
 from sketchd.server.config.settings import TABLE, Setting, Settings, find_setting
 
 _HEADING = b"# Added by CONFIG REWRITE"
@@ -16,7 +16,7 @@ def rewrite_conf(path: Path, settings: Settings) -> None:
     lines = read_lines(path)
     directives = line_directives(path, lines)
     written = Settings()
-    apply(written, directives.values())
+    refuse_if_any(apply(written, directives.values()))
     changed = {
         setting.name: _lines(setting, settings)
         for setting in TABLE.values()

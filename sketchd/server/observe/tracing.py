@@ -89,6 +89,8 @@ def _without_secrets(command: Command, args: list[memoryview]) -> list[memoryvie
     """Only what is known to be harmless is kept, as a mistyped request holds a password too."""
     if command.name == "auth":
         return args[:1] + [_REDACTED] * len(args[1:])
+    if command.name == "acl|setuser":
+        return args[:3] + [_REDACTED] * len(args[3:])
     if command.name == "hello":
         harmless = (b"2", b"3")
         return args[:1] + [

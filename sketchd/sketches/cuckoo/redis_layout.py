@@ -6,9 +6,12 @@ counts are powers of two, and layer i has the first one's times expansion^i.
 Layout "redis-cuckoo" 1: the fields of "cuckoo" 1, whose error is always 1.
 """
 
+from functools import partial
+
 from sketchd.sketches.core import codec, murmur2
 from sketchd.sketches.core.contract import Info
 from sketchd.sketches.core.items import Items
+from sketchd.sketches.cuckoo import loading
 from sketchd.sketches.cuckoo.layer import CuckooLayer
 from sketchd.sketches.cuckoo.sizing import Shape, load_percent
 from sketchd.sketches.cuckoo.structure import Cuckoo
@@ -65,4 +68,4 @@ def check_powers_of_two(buckets: int, expansion: int) -> None:
         raise codec.DecodeError("the number of buckets or the expansion is not a power of two")
 
 
-codec.register(RedisCuckoo.TAG, 1, RedisCuckoo.load)
+codec.register(RedisCuckoo.TAG, 1, partial(loading.load, RedisCuckoo))

@@ -80,3 +80,7 @@ def width_for(error: float, bucket_size: int, expansion: int, index: int) -> int
     while _full_error(bucket_size * _share(index, expansion), width) > error:
         width += 1
     return width
+
+
+def most_layers(doubles: bool) -> int:
+    return MAX_LAYERS + MAX_DOUBLINGS if doubles else MAX_LAYERS

@@ -15,6 +15,7 @@ cdef class Cuckoo(Sketch):
     cdef readonly int bucket_size, max_iterations, kicks, expansion
     cdef public bint doubles
     cdef public int64_t items, deletes
+    cdef public int layer_cap
     cdef readonly int64_t held
     cdef readonly CuckooLayer newest
     cdef uint64_t home, mark

@@ -16,17 +16,26 @@ layers; then for each layer, oldest first: uint buckets, width, capacity and ite
 layer.py describes. Layout 2 has the same fields, and is only for a filter that `doubles`.
 """
 
-from typing import Self
+from functools import partial
 
 from sketchd import cpu
 from sketchd.sketches.core import codec, tables
 from sketchd.sketches.core.contract import MAX_SKETCH_BYTES, Info, NoRoom, Plan, Sketch
 from sketchd.sketches.core.items import Items
 from sketchd.sketches.core.limits import CACHED_BYTES, MAX_TOTAL
-from sketchd.sketches.cuckoo import effort, sizing
+from sketchd.sketches.cuckoo import effort, loading, sizing
 from sketchd.sketches.cuckoo.layer import MAX_KICKS, CuckooLayer, error_of
-from sketchd.sketches.cuckoo.outcomes import ADDED, CANNOT_GROW, FULL, NO_MEMORY, PRESENT, REPEATED
-from sketchd.sketches.cuckoo.sizing import EVEN_LAYERS, MAX_DOUBLINGS, MAX_LAYERS, MAX_WIDTH, Shape
+from sketchd.sketches.cuckoo.outcomes import (
+    ADDED,
+    CANNOT_GROW,
+    CAPPED,
+    FULL,
+    NO_MEMORY,
+    PRESENT,
+    REPEATED,
+    Capped,
+)
+from sketchd.sketches.cuckoo.sizing import EVEN_LAYERS, MAX_WIDTH, Shape
 from sketchd.sketches.health import may_be_at_limit
 
 _FILTER_OBJECT = 96
@@ -54,6 +63,7 @@ class Cuckoo(Sketch):
         self.deletes = 0
         self.newest: CuckooLayer | None = None
         self.held = _FILTER_OBJECT
+        self.layer_cap = 0  # if any, for the adds under way; it is not stored
         # The latest item's hash. They are not state: a C function can return only one number.
         self.home = 0
         self.mark = 0
@@ -152,7 +162,7 @@ class Cuckoo(Sketch):
         self.insert_within(items, False, 2**62, True)
 
     def insert_within(self, items: Items, only_new: bool, room: int, may_double: bool) -> None:
-        """If new layers need more than `room`: NoRoom, and no change.
+        """If new layers need more than `room`: NoRoom, and no change. Likewise Capped.
 
         Only trying tells whether an item finds a slot, so the layers keep a trail to go back by.
         """
@@ -166,11 +176,11 @@ class Cuckoo(Sketch):
             for at in range(items.count):
                 room = ceiling - self.held
                 items.answers[at] = self.add_at(items, at, only_new, room, may_double)
-                if items.answers[at] == NO_MEMORY:
+                if items.answers[at] >= NO_MEMORY:
                     for layer, count in zip(layers, counts, strict=True):
                         layer.undo(count)
                     self.newest, self.held, self.items, self.doubles, self.changed = before
-                    raise NoRoom
+                    raise NoRoom if items.answers[at] == NO_MEMORY else Capped
         finally:
             for layer in layers:
                 layer.trail = None
@@ -235,7 +245,7 @@ class Cuckoo(Sketch):
         shape = self.next_shape(layers, doubles)
         # Tables alone count here: the cost of objects may change, and replay must not.
         size = sum([len(layer.table) for layer in layers]) + self.table_size(shape)
-        fits = len(layers) < _most_layers(doubles) and shape.width <= MAX_WIDTH
+        fits = len(layers) < sizing.most_layers(doubles) and shape.width <= MAX_WIDTH
         return (shape if fits and size <= MAX_SKETCH_BYTES else None), doubles
 
     def _grow(self, room: int, may_double: bool) -> int:
@@ -245,6 +255,8 @@ class Cuckoo(Sketch):
         shape, doubles = self.further_shape(may_double)
         if shape is None:
             return CANNOT_GROW
+        if 0 < self.layer_cap <= len(self.layers()):
+            return CAPPED
         if self.layer_memory(shape) > room:
             return NO_MEMORY
         try:
@@ -336,7 +348,7 @@ class Cuckoo(Sketch):
 
     def copy(self) -> "Cuckoo":
         twin = self._bare()
-        twin.doubles = self.doubles
+        twin.doubles, twin.layer_cap = self.doubles, self.layer_cap
         twin.items = self.items
         twin.deletes = self.deletes
         for layer in self.layers():
@@ -353,45 +365,14 @@ class Cuckoo(Sketch):
             out.uints(*layer.shape, layer.items)
             out.table(layer.table)
 
-    @classmethod
-    def load(cls, source: codec.Decoder, version: int) -> Self:
-        cuckoo = cls(
-            source.real("the error rate", sizing.MIN_ERROR, 4.0),
-            source.uint("the bucket size", 1, sizing.MAX_BUCKET_SIZE),
-            source.uint("the number of iterations", 1, sizing.MAX_ITERATIONS),
-            source.uint("the expansion", 0, sizing.MAX_EXPANSION),
-        )
-        cuckoo.doubles = version == 2
-        if cuckoo.doubles and cuckoo.expansion != 1:
-            raise codec.DecodeError("the expansion is out of range")
-        cuckoo.items = source.uint("the number of items")
-        cuckoo.deletes = source.uint("the number of deletes")
-        shape = Shape(1, 8, 1)
-        most = _most_layers(cuckoo.doubles) if cuckoo.expansion else 1
-        for _ in range(source.uint("the number of layers", 1, most)):
-            buckets = source.uint("a layer's number of buckets", shape.buckets, MAX_SKETCH_BYTES)
-            if buckets % shape.buckets:
-                raise codec.DecodeError("a layer's size is not a multiple of the one before")
-            width = source.uint("a layer's fingerprint width", shape.width, MAX_WIDTH)
-            slots = buckets * cuckoo.bucket_size
-            shape = Shape(buckets, width, source.uint("a layer's capacity", 1, slots))
-            items = source.uint("a layer's number of items", 0, slots)
-            cuckoo.append(shape, source.table(cuckoo.table_size(shape)), items)
-        cuckoo.check_layers(cuckoo.layers())
-        return cuckoo
-
     def check_layers(self, layers: list[CuckooLayer]) -> None:
         """Refuse loaded layers whose buckets cannot be paired."""
         if layers[0].buckets % 2:
             raise codec.DecodeError("the number of buckets is odd")
 
 
-def _most_layers(doubles: bool) -> int:
-    return MAX_LAYERS + MAX_DOUBLINGS if doubles else MAX_LAYERS
-
-
 def _mark(second: int) -> int:
     return cpu.multiply(second, 256) | cpu.multiply_high(second, 255) + 1
 
 
-codec.register(Cuckoo.TAG, 2, Cuckoo.load)
+codec.register(Cuckoo.TAG, 2, partial(loading.load, Cuckoo))

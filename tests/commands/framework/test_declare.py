@@ -8,7 +8,9 @@ from sketchd.commands.framework.declare import Command
     "arguments",
     [
         (Key(), Option("INTO", "destination", "key")),
-        (Block("pair", Key(), Arg("item"), many=True),),
+        (Block("pair", Arg("item"), Key(), many=True),),
+        (Block("pair", Key(), Flag("FAST"), many=True),),
+        (Block("pair", Key(), Key("other"), many=True),),
         (Flag("FAST"), Key()),
         (Key(many=True), Key("destination")),
         (Key(), Arg("item", many=True), Arg("numkeys", "integer"), Key(many=True)),
