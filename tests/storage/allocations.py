@@ -129,11 +129,11 @@ def cases_of(seed):
         run("CF.DEL", "f1", item)
     run.template = "CF.COMPACT $f"
     run("CF.COMPACT", "f1")
-    for family, creating in (("CF", "9"), ("CBF", "0.1 9")):  # by chance they rarely find an item
+    for family, key, creating in (("CF", "f1", "9"), ("CBF", "d1", "0.1 9")):
         run.template = None
-        run("DEL k"), run(f"{family}.RESERVE k {creating}"), run(f"{family}.ADD k 7")
+        run("DEL", key), run(f"{family}.RESERVE {key} {creating}"), run(f"{family}.ADD {key} 7")
         run.template = f"{family}.DEL"
-        run(f"{family}.DEL k 7")
+        run(run.template, key, 7)  # which by chance rarely finds its item
     return list(run.cases.values())
 
 
