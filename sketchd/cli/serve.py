@@ -10,6 +10,7 @@ from pathlib import Path
 import uvloop
 
 import sketchd
+from sketchd.cli import usage
 from sketchd.server.config import title
 from sketchd.server.config.read import read_settings
 from sketchd.server.config.settings import TABLE, Settings, StartError
@@ -67,9 +68,7 @@ async def _serve(settings: Settings, conf_path: Path | None) -> bool:
 
 
 def _help(subcommands: dict[str, tuple[str, str]]) -> str:
-    lines = ["Usage: sketchd [conf-file] [--setting value ...]", "       sketchd COMMAND --help"]
-    lines += ["", "Commands:"]
-    lines += [f"  {name:8}{about}" for name, (_, about) in subcommands.items()]
+    lines = usage.lines(subcommands)
     lines += [
         "",
         "Settings, with their defaults. SKETCHD_METRICS_PORT=9121 and the like also work.",

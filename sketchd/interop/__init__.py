@@ -1,1 +1,1 @@
-"""Redis's stored formats, read and written: DUMP's payloads and SCANDUMP's chunks."""
+"""Redis's stored formats, read and written: DUMP's payloads, SCANDUMP's chunks, and files."""

@@ -91,6 +91,15 @@ def header(bloom: RedisBloom) -> bytes:
     return b"".join(pieces)
 
 
+def header_of(fields: list[float]) -> bytes:
+    """From a payload's fields, with each table's length in its place."""
+    pieces = [_HEADER.pack(*fields[:4])]
+    for at in range(4, len(fields), 8):
+        capacity, error, hashes, per_item, bits, power, size, items = fields[at : at + 8]
+        pieces.append(_LAYER.pack(size, bits, items, error, per_item, hashes, capacity, power))
+    return b"".join(pieces)
+
+
 def from_header(data: bytes, room: int) -> RedisBloom:
     """The filter that a header describes, with empty tables."""
     if len(data) < _HEADER.size:

@@ -8,6 +8,8 @@ Blocks that are packed apart make one valid stream. The library unpacks only a w
 a gigabyte takes seconds, so that is done here.
 """
 
+from collections.abc import Iterable, Iterator
+
 import lzf
 
 from sketchd import cpu
@@ -18,6 +20,7 @@ from sketchd.sketches.core import tables
 BEST_RATIO = 88  # three bytes stand for at most 264
 
 _LEAST_GAIN = 4
+_REACH = 8192  # the furthest back that a repeat looks
 
 
 def pack(data: cpu.Bytes) -> Spool | None:
@@ -36,10 +39,32 @@ def pack(data: cpu.Bytes) -> Spool | None:
 def unpack(packed: memoryview, size: int) -> cpu.Table | None:
     """None unless it is sound, and stands for that many bytes."""
     table = tables.allocate(size)
+    return table if _unpack_some(packed, table, 0) == (len(packed), size) else None
+
+
+def unpack_pieces(packed: Iterable[cpu.Bytes]) -> Iterator[bytes]:
+    """In bounded memory. It ends early where the data is not sound, so count what it gives."""
+    table = cpu.zeros(_REACH + BLOCK_BYTES)
+    kept, rest = 0, memoryview(b"")
+    for piece in packed:
+        rest = memoryview(b"".join([rest, piece]))
+        while rest:
+            used, written = _unpack_some(rest, table, kept)
+            if not used:
+                break
+            yield bytes(table[kept:written])
+            rest, kept = rest[used:], min(written, _REACH)
+            table[:kept] = table[written - kept : written]
+        if len(rest) > _REACH:  # more than an instruction that the next piece would complete
+            return
+
+
+def _unpack_some(packed: memoryview, table: cpu.Table, written: int) -> tuple[int, int]:
+    """Goes on while the next instruction is whole, is sound and fits. Gives the ends reached."""
     source = cpu.readable(packed)
     target = cpu.u8(table)
-    end = len(packed)
-    at = written = paced = 0
+    end, size = len(packed), len(table)
+    at = paced = 0
     while at < end:
         if written - paced >= BLOCK_BYTES:
             paced = written
@@ -47,20 +72,21 @@ def unpack(packed: memoryview, size: int) -> cpu.Table | None:
         code = source[at]
         length = (code >> 5) + 2 if code >> 5 else code + 1
         start = at + 1
-        at = start + (length if not code >> 5 else 1 + (length == 9))
-        if at > end:
-            return None
+        after = start + (length if not code >> 5 else 1 + (length == 9))
+        if after > end:
+            break
         if code >> 5 == 7:
             length += source[start]
-        distance = ((code & 31) << 8 | source[at - 1]) + 1 if code >> 5 else 0
+        distance = ((code & 31) << 8 | source[after - 1]) + 1 if code >> 5 else 0
         if written + length > size or distance > written:
-            return None
+            break
         if distance:
             _repeat(target, written, distance, length)
         else:
             cpu.copy(target, written, source, start, length)
         written += length
-    return table if written == size else None
+        at = after
+    return at, written
 
 
 def _repeat(target: cpu.Table, at: int, distance: int, length: int) -> None:

@@ -61,6 +61,12 @@ def header(source: RedisCuckoo) -> bytes:
     return _HEADER.pack(*counts, source.bucket_size, source.max_iterations, source.expansion)
 
 
+def header_of(fields: list[float]) -> bytes:
+    """From a payload's fields."""
+    layers, buckets, items, deletes, *rest = fields[:7]
+    return _HEADER.pack(items, buckets, deletes, layers, *rest)
+
+
 def from_header(data: bytes, room: int) -> RedisCuckoo:
     """The filter that a header describes, with empty tables."""
     if len(data) == _HEADER.size + 8:

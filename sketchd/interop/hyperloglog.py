@@ -23,6 +23,8 @@ _LONGEST_SPARSE = 3000  # Redis's default hll-sparse-max-bytes
 _LONGEST = _HEADER_SIZE + 2 * REGISTERS
 _HIGHEST_SPARSE_VALUE = 32
 
+LENGTHS = range(_HEADER_SIZE + 1, _LONGEST + 1)  # that a HyperLogLog's string can have
+
 
 def from_string(string: cpu.Bytes) -> Sketch:
     """A HyperLogLog if the string is a valid one, or else a Text. `to_string` gives it back."""

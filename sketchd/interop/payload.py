@@ -52,12 +52,16 @@ def load(payload: cpu.Bytes, room: int) -> Sketch:
 
 def _read_module(source: rdb.Reader) -> Sketch:
     name, version = source.module()
+    check_module(name, version)
+    return _MODULES[name][1](source)
+
+
+def check_module(name: str, version: int) -> None:
     if name not in _MODULES:
         raise DecodeError(f"Bad data format: the module type {name} is no sketch")
-    known, read = _MODULES[name]
+    known = _MODULES[name][0]
     if version != known:
         raise DecodeError(f"{name} has encoding version {version}, and sketchd reads only {known}")
-    return read(source)
 
 
 def dump(sketch: Sketch, write: Callable[[cpu.Bytes], object]) -> bool:

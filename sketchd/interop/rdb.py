@@ -10,7 +10,7 @@ Numbers are little-endian unless stated.
 """
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from string import ascii_lowercase, ascii_uppercase, digits
 
 import anycrc
@@ -26,16 +26,17 @@ from sketchd.sketches.core.envelope import BAD_FRAME
 VERSION = 14  # of Redis 8.8, and the newest that is read
 STRING = 0
 MODULE = 7
+CRC = anycrc.Model("CRC64-REDIS")
+END_TAG, UINT_TAG, REAL_TAG, STRING_TAG = 0, 2, 4, 5
+INTEGER_WIDTHS = {0xC0: 1, 0xC1: 2, 0xC2: 4}
+COMPRESSED = 0xC3
+FRAME_BYTES = 11  # of a payload, around its value
 
 # A server refuses a version above its own. DUMP began in Redis 2.6, and tagged fields in 4.0.
 _OLDEST_VERSIONS = {STRING: 6, MODULE: 8}
-_CRC = anycrc.Model("CRC64-REDIS")
 _FOOTER = struct.Struct("<HQ")
 _FLOAT = struct.Struct("<d")
 _ALPHABET = ascii_uppercase + ascii_lowercase + digits + "-_"
-_END_TAG, _UINT_TAG, _REAL_TAG, _STRING_TAG = 0, 2, 4, 5
-_INTEGER_WIDTHS = {0xC0: 1, 0xC1: 2, 0xC2: 4}
-_COMPRESSED = 0xC3
 _COMPRESS_FROM = 21
 
 
@@ -60,33 +61,31 @@ class Reader:
 
     def module(self) -> tuple[str, int]:
         """A module type's name, and the version of its encoding."""
-        number = self._length(self._byte())
-        name = "".join(_ALPHABET[number >> shift & 63] for shift in range(58, 9, -6))
-        return name, number & 1023
+        return module_of(self._length(self._byte()))
 
     def uint(self, what: str, low: int = 0, high: int = 2**63 - 1) -> int:
-        self._expect(_UINT_TAG, what)
+        self._expect(UINT_TAG, what)
         number = self._length(self._byte())
         if not low <= number <= high:
             raise DecodeError(f"{what} is out of range")
         return number
 
     def real(self, what: str) -> float:
-        self._expect(_REAL_TAG, what)
+        self._expect(REAL_TAG, what)
         number: float = _FLOAT.unpack(self._take(8))[0]
         return number
 
     def blob(self, what: str, size: int | None = None) -> cpu.Bytes:
         """A string field, which must have `size` bytes if that is given."""
-        self._expect(_STRING_TAG, what)
+        self._expect(STRING_TAG, what)
         return self.string(what, size)
 
     def skip(self, what: str, size: int) -> None:
         """Pass over a string field of `size` bytes without unpacking it."""
-        self._expect(_STRING_TAG, what)
+        self._expect(STRING_TAG, what)
         first = self._byte()
-        stored = length = self._length(self._byte() if first == _COMPRESSED else first)
-        if first == _COMPRESSED:
+        stored = length = self._length(self._byte() if first == COMPRESSED else first)
+        if first == COMPRESSED:
             length = self._length(self._byte())
         if length != size or length > stored * compression.BEST_RATIO:
             raise DecodeError(f"{what} has the wrong size")
@@ -98,11 +97,11 @@ class Reader:
 
     def string(self, what: str, size: int | None = None) -> cpu.Bytes:
         first = self._byte()
-        if first == _COMPRESSED:
+        if first == COMPRESSED:
             return self._decompress(what, size)
         data: cpu.Bytes
-        if first in _INTEGER_WIDTHS:
-            data = b"%d" % int.from_bytes(self._take(_INTEGER_WIDTHS[first]), "little", signed=True)
+        if first in INTEGER_WIDTHS:
+            data = digits_of(self._take(INTEGER_WIDTHS[first]))
         else:
             data = self._take(self._length(first))
         self._claim(what, len(data), size)
@@ -110,7 +109,7 @@ class Reader:
 
     def finish(self) -> None:
         if self.kind == MODULE:
-            self._expect(_END_TAG, "the end of the value")
+            self._expect(END_TAG, "the end of the value")
         if self._rest:
             raise DecodeError("there are bytes after the value")
 
@@ -138,13 +137,7 @@ class Reader:
             raise DecodeError(f"{what} is not where it should be")
 
     def _length(self, first: int) -> int:
-        if first < 0x40:
-            return first
-        if first < 0x80:
-            return (first & 0x3F) << 8 | self._byte()
-        if first > 0x81:
-            raise DecodeError("a length is malformed")
-        return int.from_bytes(self._take(4 if first == 0x80 else 8), "big")
+        return read_length(first, self._take)
 
     def _byte(self) -> int:
         return self._take(1)[0]
@@ -173,15 +166,15 @@ class Writer:
 
     def uint(self, *numbers: int) -> None:
         for number in numbers:
-            self._length(_UINT_TAG)
+            self._length(UINT_TAG)
             self._length(number)
 
     def real(self, number: float) -> None:
-        self._length(_REAL_TAG)
+        self._length(REAL_TAG)
         self._put(_FLOAT.pack(number))
 
     def blob(self, data: cpu.Bytes) -> None:
-        self._length(_STRING_TAG)
+        self._length(STRING_TAG)
         self.string(data)
 
     def string(self, data: cpu.Bytes) -> None:
@@ -190,7 +183,7 @@ class Writer:
             return
         packed = compression.pack(data) if len(data) >= _COMPRESS_FROM else None
         if packed is not None:
-            self._put(bytes([_COMPRESSED]))
+            self._put(bytes([COMPRESSED]))
             self._length(packed.size)
         self._length(len(data))
         pieces = [data] if packed is None else packed.take()[::-1]
@@ -202,9 +195,8 @@ class Writer:
 
     def finish(self) -> None:
         if self._kind == MODULE:
-            self._length(_END_TAG)
-        self._put(_OLDEST_VERSIONS[self._kind].to_bytes(2, "little"))
-        self._write(self._checksum.to_bytes(8, "little"))
+            self._length(END_TAG)
+        self._write(_footer(self._kind, self._checksum))
 
     def _length(self, number: int) -> None:
         if number < 1 << 6:
@@ -221,9 +213,42 @@ class Writer:
         self._checksum = _checksum(memoryview(data), self._checksum)
 
 
+def read_length(first: int, take: Callable[[int], bytes | memoryview]) -> int:
+    if first < 0x40:
+        return first
+    if first < 0x80:
+        return (first & 0x3F) << 8 | take(1)[0]
+    if first > 0x81:
+        raise DecodeError("a length is malformed")
+    return int.from_bytes(take(4 if first == 0x80 else 8), "big")
+
+
+def module_of(number: int) -> tuple[str, int]:
+    return "".join(_ALPHABET[number >> shift & 63] for shift in range(58, 9, -6)), number & 1023
+
+
+def digits_of(integer: bytes | memoryview) -> bytes:
+    return b"%d" % int.from_bytes(integer, "little", signed=True)
+
+
+def framed(kind: int, value: Iterable[bytes]) -> Iterator[bytes]:
+    """The payload of a value that is already encoded."""
+    yield bytes([kind])
+    checksum = CRC.calc(bytes([kind]))
+    for piece in value:
+        checksum = CRC.calc(piece, checksum)
+        yield piece
+    yield _footer(kind, checksum)
+
+
+def _footer(kind: int, checksum: int) -> bytes:
+    version = _OLDEST_VERSIONS[kind]
+    return _FOOTER.pack(version, CRC.calc(version.to_bytes(2, "little"), checksum))
+
+
 def _checksum(data: memoryview, checksum: int) -> int:
     for block in blocks(len(data)):
-        checksum = _CRC.calc(data[block], checksum)
+        checksum = CRC.calc(data[block], checksum)
     return checksum
 
 
@@ -232,7 +257,7 @@ def _as_integer(data: cpu.Bytes) -> bytes | None:
     text = bytes(data[:12])
     if not text.removeprefix(b"-").isdigit() or b"%d" % (number := int(text)) != text:
         return None
-    for prefix, width in _INTEGER_WIDTHS.items():
+    for prefix, width in INTEGER_WIDTHS.items():
         if -(1 << 8 * width - 1) <= number < 1 << 8 * width - 1:
             return bytes([prefix]) + number.to_bytes(width, "little", signed=True)
     return None

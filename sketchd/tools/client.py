@@ -95,6 +95,20 @@ def with_address(url: str, host: str, port: int) -> str:
     return parts._replace(netloc=f"{user}{at}{host}:{port}").geturl()
 
 
+def database(client: Any) -> int:
+    return int(client.get_connection_kwargs().get("db", 0))
+
+
+def in_database(client: Any, db: int) -> redis.Redis:
+    """A client of the same server. Raises ResponseError if that has no such database."""
+    pool = client.connection_pool
+    other = redis.Redis.from_pool(
+        redis.ConnectionPool(pool.connection_class, **{**pool.connection_kwargs, "db": db})
+    )
+    ask(other, [("PING",)])
+    return other
+
+
 def info(client: Any, section: str) -> dict[str, Any]:
     """Empty where the user may not ask."""
     with contextlib.suppress(redis.ResponseError):

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from sketchd.cli import import_
 from sketchd.protocol.reply import Reply
-from sketchd.tools import key_copy
+from sketchd.tools.transfer import key_copy
 from tests.redis_samples import (
     CHUNKS,
     PAYLOADS,

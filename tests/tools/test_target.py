@@ -1,7 +1,7 @@
 import pytest
 import redis
 
-from sketchd.tools.key_copy import _ended_early
+from sketchd.tools.transfer.target import _ended_early
 from tests.redis_samples import CHUNKS
 
 

@@ -1,15 +1,19 @@
 """Finds the servers that hold an import's data, and refuses one that may lack part of it."""
 
 import contextlib
+import time
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from redis import RedisError, ResponseError
 
-from sketchd.tools.client import connect, fields, info, with_address
+from sketchd.tools.client import connect, fields, info, scan_pages, with_address
 from sketchd.tools.errors import ToolError
 from sketchd.tools.wording import counted, without_password
 
 _SLOTS = 16384
+_SCAN_COUNT = 200
+_CHECK_SECONDS = 1
 
 _Slots: TypeAlias = list[tuple[int, int, str, int]]  # each range, and its primary's host and port
 
@@ -33,6 +37,16 @@ class Source:
         if doubt:
             raise ToolError(f"{self.name} {doubt}")
 
+    def pages(self, pattern: bytes) -> Iterator[list[bytes]]:
+        """Its keys, for as long as it has all of its data. A key may come twice."""
+        checked = time.monotonic()
+        for page in scan_pages(self.client, pattern, _SCAN_COUNT):
+            yield page
+            if time.monotonic() - checked > _CHECK_SECONDS:
+                self.check()
+                checked = time.monotonic()
+        self.check()
+
     def _doubt(self) -> str:
         if info(self.client, "server").get("run_id") != self.run_id:
             return "has restarted, so the scan may have missed keys: run again"
@@ -51,7 +65,7 @@ class Source:
             doubt = "has lost the link to its primary"
         else:
             return ""
-        return f"is a replica that {doubt}, so it may lack writes: import from the primary"
+        return f"is a replica that {doubt}, so it may lack writes: use the primary"
 
     def _doubt_in_cluster(self) -> str:
         if self._slots is None:

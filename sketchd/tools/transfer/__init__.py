@@ -1,0 +1,1 @@
+"""Owns `sketchd import`, from a server or a file, and `sketchd export`."""
