@@ -68,7 +68,7 @@ def test_a_real_servers_file_gives_its_sketches_and_no_more(load, server, wire, 
         assert key.partition(":")[0] == kind
     assert "skipped stream:groups: " in result.output
     assert (wire("PFCOUNT hll:sparse"), wire("PEXPIRETIME hll:sparse")) == (3, FAR)
-    assert (wire("PFCOUNT hll:dense"), wire("TTL hll:dense")) == (100, -1)
+    assert (wire("PFCOUNT hll:dense"), wire("TTL hll:dense")) == (99, -1)  # as in Redis
     samples = [it for it in PAYLOADS if "bloom" in name and not it.startswith("hll")]
     for sample in samples:
         assert_answers_as_redis_did(wire, sample, sample)

@@ -35,8 +35,17 @@ def test_any_stream_means_what_it_does_to_the_library(tail, size):
         assert unpacked(packed, len(with_library)) == with_library
 
 
+@given(RUNS, st.integers(1, 9000))
+def test_pieces_may_be_cut_anywhere(runs, size):
+    data = b"".join(run * times for run, times in runs)
+    packed = lzf.compress(data, 2 * len(data) + 8)
+    pieces = [packed[at : at + size] for at in range(0, len(packed), size)]
+    assert b"".join(compression.unpack_pieces(pieces)) == data
+
+
 def test_blocks_packed_apart_make_one_stream():
     data = bytes(BLOCK_BYTES) + random.Random(0).randbytes(BLOCK_BYTES + 5) + b"ab" * 1000
     packed = b"".join(compression.pack(data).take())
     assert len(packed) < len(data) * 0.6
     assert lzf.decompress(packed, len(data)) == data
+    assert b"".join(compression.unpack_pieces([packed])) == data
