@@ -1,6 +1,7 @@
 """What `sketchd import` and `sketchd export` share: the choice of keys, and a line for each."""
 
 import contextlib
+import os
 import sys
 
 import click
@@ -10,7 +11,12 @@ from sketchd.tools.transfer.outcomes import Transfer
 from sketchd.tools.wording import shown
 
 match_option = click.option(
-    "--match", default="*", metavar="PATTERN", help="Copy only keys that match this glob."
+    "--match",
+    default=["*"],
+    multiple=True,
+    metavar="PATTERN",
+    callback=lambda context, option, patterns: list(map(os.fsencode, patterns)),
+    help="Copy only keys that match this glob, or any of several.",
 )
 
 

@@ -1,6 +1,5 @@
 """`sketchd export`: writes the keys of a running sketchd to a file."""
 
-import os
 import signal
 import sys
 
@@ -18,7 +17,7 @@ from sketchd.tools.wording import counted, shown
 @copying.match_option
 @one_line_errors()
 @messages_shown()
-def main(file: str, url: str, match: str) -> None:
+def main(file: str, url: str, match: list[bytes]) -> None:
     """Write the keys of the sketchd at --url, with their TTLs, to a FILE that `import` reads.
 
     It takes the database that the URL names. Each key is of one moment, but not all of the same.
@@ -26,7 +25,7 @@ def main(file: str, url: str, match: str) -> None:
     """
     if click.get_current_context().args or "://" in file:  # click would quote a URL's password
         raise click.UsageError("Give one FILE, and the server with --url.")
-    export = Export(url, file, os.fsencode(match))
+    export = Export(url, file, match)
     usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:  # so that the unfinished file is removed
         copying.run("Exporting", export, "exported")

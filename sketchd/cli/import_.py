@@ -1,7 +1,5 @@
 """`sketchd import`: copies the sketches of a running Redis or sketchd, or of a file."""
 
-import os
-
 import click
 
 from sketchd.cli import copying
@@ -29,7 +27,7 @@ from sketchd.tools.wording import counted, shown
 )
 @one_line_errors()
 @messages_shown()
-def main(source: str, url: str, match: str, replace: bool, from_db: int | None) -> None:
+def main(source: str, url: str, match: list[bytes], replace: bool, from_db: int | None) -> None:
     """Copy every sketch, with its TTL, from SOURCE to the server at --url.
 
     SOURCE is the URL of a Redis or sketchd, which may also be given as SKETCHD_SOURCE_URL. It
@@ -47,7 +45,7 @@ def main(source: str, url: str, match: str, replace: bool, from_db: int | None) 
         raise click.UsageError("Give one SOURCE, and the target with --url.")
     if backup.is_file(source):
         with backup.opened(source) as file:
-            from_file = FileImport(file, url, os.fsencode(match), replace)
+            from_file = FileImport(file, url, match, replace)
             with progress("Checking", file.size) as advance:
                 file.check(advance)
             from_file.plan(from_db)
@@ -55,7 +53,7 @@ def main(source: str, url: str, match: str, replace: bool, from_db: int | None) 
     elif from_db is not None:
         raise click.UsageError("--from-db is for a file. End a server's URL in /N instead.")
     else:
-        _run(ServerImport(sources(source), connect(url), os.fsencode(match), replace))
+        _run(ServerImport(sources(source), connect(url), match, replace))
 
 
 def _run(transfer: Transfer) -> None:

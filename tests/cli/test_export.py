@@ -75,11 +75,14 @@ def test_every_type_comes_back_with_its_ttl(server, wire, file):
 
 def test_the_url_and_the_pattern_choose_the_keys(server, wire, file):
     wire("SET elsewhere x")
-    for key in ("a1", "a2", "b"):
+    for key in ("a1", "a2", "b", "c1"):
         server.client(db=3).pfadd(key, "x")
-    assert "keys in db0" in invoke(export, file, "-u", f"{server.url}/3", "--match", "a*").output
-    invoke(import_, file, "--url", f"{server.url}/4")
-    assert sorted(server.client(db=4).keys()) == [b"a1", b"a2"]
+    result = invoke(export, file, "-u", f"{server.url}/3", "--match", "a*", "--match", "?1")
+    assert "Exported 3 keys" in result.output and "keys in db0" in result.output
+    invoke(
+        import_, file, "--url", f"{server.url}/4", "--match", "c*", "--match", "a2", "--match", "b"
+    )
+    assert sorted(server.client(db=4).keys()) == [b"a2", b"c1"]
 
 
 @pytest.mark.parametrize("changes", [1, 3])

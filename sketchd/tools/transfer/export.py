@@ -24,13 +24,13 @@ from sketchd.tools.wording import shown
 
 
 class Export(Scan):
-    def __init__(self, url: str, path: str, pattern: bytes) -> None:
+    def __init__(self, url: str, path: str, patterns: list[bytes]) -> None:
         self._source = Source(url)
         self._source.check()
         [reply] = ask(self._source.client, [("SKETCH.SCANDUMP", "", pieces.LAST)])
         if type(reply) is ResponseError:  # NOPERM has a class of its own, and may be for this key
             raise ToolError(f"{self._source.name} is no sketchd that can export: {reply}")
-        super().__init__([self._source], pattern, "end the URL in /N to export database N")
+        super().__init__([self._source], patterns, "end the URL in /N to export database N")
         self._path = path
 
     def copy_all(self) -> Generator[Result, None, None]:

@@ -25,14 +25,14 @@ _log = logging.getLogger(__name__)
 class FileImport(Transfer):
     """It reaches the target first, so that a wrong URL shows before a long check."""
 
-    def __init__(self, backup: Backup, url: str, pattern: bytes, replace: bool) -> None:
+    def __init__(self, backup: Backup, url: str, patterns: list[bytes], replace: bool) -> None:
         super().__init__()
         try:
-            self._matches = compile_glob(pattern)
+            self._globs = [compile_glob(pattern) for pattern in patterns]
         except CommandError as error:
             raise ToolError(f"--match: {str(error).removeprefix('ERR ')}") from None
         self._backup = backup
-        self._is_counted = pattern == b"*"
+        self._is_counted = patterns == [b"*"]
         self._home = Target(connect(url), replace)
         self._home_db = database(self._home.client)
         self._other: Target | None = None  # the latest other database; a file has them in turn
@@ -71,7 +71,7 @@ class FileImport(Transfer):
 
     def copy_all(self) -> Generator[Result, None, None]:
         for entry in self._backup.entries():
-            if entry.db in self._routes and self._matches(entry.key):
+            if entry.db in self._routes and any(glob(entry.key) for glob in self._globs):
                 db = self._routes[entry.db]
                 copy = partial(self._copy, entry, db)
                 yield self._attempt(entry.key, copy, None if db == self._home_db else db)

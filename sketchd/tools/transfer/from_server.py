@@ -13,12 +13,14 @@ from sketchd.tools.transfer.target import Target
 
 
 class ServerImport(Scan):
-    def __init__(self, sources: list[Source], target: Any, pattern: bytes, replace: bool) -> None:
+    def __init__(
+        self, sources: list[Source], target: Any, patterns: list[bytes], replace: bool
+    ) -> None:
         target_database = info(target, "server").get("run_id"), database(target)
         for source in sources:
             if source.run_id and (source.run_id, database(source.client)) == target_database:
                 raise ToolError("the source and the target are the same database; see --url")
-        super().__init__(sources, pattern, "end both URLs in /N to copy database N")
+        super().__init__(sources, patterns, "end both URLs in /N to copy database N")
         self._sources = sources
         self._target = Target(target, replace)
 
