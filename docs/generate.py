@@ -33,6 +33,7 @@ _GROUPS = {
     "string": "Strings",
     "generic": "Keys and expiry",
     "transactions": "Transactions",
+    "scripting": "Scripts",
     "pubsub": "Publish and subscribe",
     "connection": "Connection",
     "server": "Server",

@@ -13,6 +13,7 @@ from sketchd.protocol.limits import ACCEPTED_BULK_LENGTH
 command = Family("transactions")
 
 MAX_WATCHED_KEYS = 1_000_000
+REPLIES_TOO_LARGE = "ERR the replies are larger than client-query-buffer-limit"
 
 _WATCH_COST = 512  # a key's places in the session's and the engine's tables
 
@@ -113,7 +114,7 @@ def _run_queue(session: Session, queue: list[Command], framer: Framer) -> None:
         try:
             dispatch.admit(session, queued)
             if reply.size + reply.attached > full and "read" in queued.categories():
-                raise CommandError("ERR the replies are larger than client-query-buffer-limit")
+                raise CommandError(REPLIES_TOO_LARGE)
         except CommandError as error:
             reply.error(str(error))
             continue

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sketchd.engine.state import Engine
 from sketchd.replication.replication import Replication
+from sketchd.scripts.runner import Runner
 from sketchd.server.access import tls
 from sketchd.server.access.users import Users
 from sketchd.server.clients.connection import Shared
@@ -15,7 +16,7 @@ from sketchd.server.clients.registry import Registry
 from sketchd.server.config import resources
 from sketchd.server.config.settings import Settings
 from sketchd.server.expiry import Expiry
-from sketchd.server.observe.info import ServerInfo
+from sketchd.server.observe.info import REDIS_VERSION, ServerInfo
 from sketchd.server.observe.statistics import Statistics
 from sketchd.server.observe.tracing import Tracer
 from sketchd.server.stepper import Stepper
@@ -41,6 +42,7 @@ class Parts:
         replication = self.replication = Replication(engine, trust, storage, settings, connect)
         self.expiry = Expiry(engine, storage, settings)
         self.stepper = Stepper(engine, storage, replication.replicas)
+        self.scripts = Runner(engine, REDIS_VERSION)
 
         statistics = self.statistics = Statistics()
         tracer = self.tracer = Tracer(settings, statistics)

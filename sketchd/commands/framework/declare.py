@@ -109,7 +109,7 @@ class Command:
         touches_data = bool(self.first_key or self.numkeys_at or self.group == "generic")
         holds = {
             "write": self.write,
-            "read": touches_data and not self.write and self.group != "transactions",
+            "read": touches_data and not self.write and self.group not in _NOT_READS,
             "admin": self.admin,
             "dangerous": self.dangerous,
             _GROUP_CATEGORIES.get(self.group, self.group): self.group != "server",
@@ -123,6 +123,7 @@ class Command:
         return " ".join([self.title(), *[argument.syntax() for argument in self.arguments]])
 
 
+_NOT_READS = ("transactions", "scripting")  # though they name keys
 _GROUP_CATEGORIES = {
     "generic": "keyspace",
     "transactions": "transaction",

@@ -67,6 +67,8 @@ def _key_spec(command: Command, position: int, key: Arg) -> dict[str, object]:
         last = -1 if key.many else 0
         finder = {"type": "range", "spec": {"lastkey": last, "keystep": 1, "limit": 0}}
     only_read = not command.write or counted or key.name.startswith("source")
+    if command.group == "scripting":
+        only_read = command.name.endswith("_ro")
     return {
         "flags": ("RO", "access") if only_read else ("RW", "access", "update"),
         "begin_search": {"type": "index", "spec": {"index": position}},

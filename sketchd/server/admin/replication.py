@@ -70,7 +70,7 @@ def role(call: Call) -> None:
 )
 def wait(call: Call) -> None:
     """`timeout` is in milliseconds, and 0 is for ever. When it runs out the reply is the number
-    reached, so compare it with the number asked for. Inside `MULTI` it replies at once.
+    reached, so compare it with the number asked for. In `MULTI` or a script it does not wait.
     """
     client = client_of(call)
     replication = parts_of(call).replication
@@ -80,9 +80,8 @@ def wait(call: Call) -> None:
     milliseconds = parse.integer(call.args[2], "ERR timeout is not an integer or out of range")
     if milliseconds < 0:
         raise CommandError("ERR timeout is negative")
-    running = session_of(call).command
     count = replication.waits.count_now()
-    if count >= wanted or (running is not None and running.name == "exec"):
+    if count >= wanted or session_of(call).wake is None:  # as in EXEC and scripts
         call.reply.integer(count)
         return
 
