@@ -251,3 +251,15 @@ async def test_a_delete_that_is_sent_again_is_logged(disk, delete):
     await until(lambda: not node.storage.committer.failing)
     assert run_logged(node, delete) in (0, b"OK") and not node.storage.committer.failing
     assert recovered(disk / "data") == {}
+
+
+def test_a_script_can_read_and_cannot_write(cramped, disk):
+    wire = cramped.wire()
+    wire("CONFIG SET scripts yes")
+    make_guard(wire)
+    fill(disk / "filler")
+    with pytest.raises(ConnectionError):  # neither OK nor an error would be true of its write
+        cramped.wire()("EVAL", "return redis.call('SET', 'a', ('x'):rep(1e6))", 0)
+    assert wire("EVAL", "return redis.call('EXISTS', KEYS[1])", 1, "guard") == 1
+    assert wire("EVAL", "return redis.pcall('GUARD.ADD', KEYS[1], 'new')", 1, "guard") == FULL
+    assert not is_trusted(wire)
