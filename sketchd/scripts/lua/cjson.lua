@@ -9,7 +9,9 @@ local concat, floor, next, rawget, type = table.concat, math.floor, next, rawget
 
 local cjson = { null = null }
 
-local UNESCAPED = { b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", ['"'] = '"', ["/"] = "/", ["\\"] = "\\" }
+local UNESCAPED = {
+  b = "\b", f = "\f", n = "\n", r = "\r", t = "\t", ['"'] = '"', ["/"] = "/", ["\\"] = "\\",
+}
 local ESCAPED = { ["\127"] = "\\u007f" }
 for code = 0, 31 do ESCAPED[char(code)] = format("\\u%04x", code) end
 for letter, character in next, UNESCAPED do ESCAPED[character] = "\\" .. letter end
@@ -30,7 +32,9 @@ local function array_length(value)
     if type(key) ~= "number" or key < 1 or key % 1 ~= 0 then return 0 end
     length, count = key > length and key or length, count + 1
   end
-  if length > 10 and length > 2 * count then fail("Cannot serialise table: excessively sparse array") end
+  if length > 10 and length > 2 * count then
+    fail("Cannot serialise table: excessively sparse array")
+  end
   return length
 end
 
@@ -90,7 +94,9 @@ local function unicode_escape(text, at)
   local code = tonumber(match(text, "^\\u(%x%x%x%x)", at) or "", 16)
   if code and (code < 0xD800 or code > 0xDFFF) then return utf8(code), at + 6 end
   local low = tonumber(match(text, "^\\u([dD][c-fC-F]%x%x)", at + 6) or "", 16)
-  if not (code and low and code < 0xDC00) then expected("value", text, at, "invalid unicode escape code") end
+  if not (code and low and code < 0xDC00) then
+    expected("value", text, at, "invalid unicode escape code")
+  end
   return utf8(0x10000 + (code - 0xD800) * 0x400 + low - 0xDC00), at + 12
 end
 
@@ -106,7 +112,8 @@ local function decode_string(text, at)
     if letter == "u" then
       parts[count], at = unicode_escape(text, mark)
     else
-      parts[count], at = UNESCAPED[letter] or expected("value", text, mark, "invalid escape code"), mark + 2
+      parts[count], at =
+        UNESCAPED[letter] or expected("value", text, mark, "invalid escape code"), mark + 2
     end
   end
 end
@@ -142,14 +149,18 @@ local function decode(text, at, depth)
     members[key], at = decode(text, at, depth + 1)
     sign, at = peek(text, at)
     if sign == closer then return members, at + 1 end
-    if sign ~= "," then expected(first == "[" and "comma or array end" or "comma or object end", text, at) end
+    if sign ~= "," then
+      expected(first == "[" and "comma or array end" or "comma or object end", text, at)
+    end
     at = at + 1
   end
 end
 
 function cjson.decode(text)
   if type(text) == "number" then text = text .. "" end
-  if type(text) ~= "string" then fail("bad argument #1 to 'decode' (string expected, got " .. type(text) .. ")") end
+  if type(text) ~= "string" then
+    fail("bad argument #1 to 'decode' (string expected, got " .. type(text) .. ")")
+  end
   local value, after = decode(text, 1, 1)
   local sign, at = peek(text, after)
   if sign ~= "" then expected("the end", text, at) end

@@ -7,7 +7,8 @@ local watchdog = (...).watchdog
 local fail = watchdog.fail
 local byte, char, sub = string.byte, string.char, string.sub
 local find, gmatch, gsub, match = string.find, string.gmatch, string.gsub, string.match
-local concat, setmetatable, tonumber, type, unpack = table.concat, setmetatable, tonumber, type, unpack
+local concat, setmetatable = table.concat, setmetatable
+local tonumber, type, unpack = tonumber, type, unpack
 
 local MOST_STEPS, LONGEST_QUICK, MOST_CAPTURES = 2e6, 200, 32
 local SPECIAL = "[%^%$%*%+%?%.%(%[%%%-]"
@@ -15,7 +16,8 @@ local SPECIAL = "[%^%$%*%+%?%.%(%[%%%-]"
 local function text_of(value, position, name)
   if type(value) == "string" then return value end
   if type(value) == "number" then return value .. "" end
-  fail("bad argument #" .. position .. " to '" .. name .. "' (string expected, got " .. type(value) .. ")")
+  local problem = "bad argument #%d to '%s' (string expected, got %s)"
+  fail(string.format(problem, position, name, type(value)))
 end
 
 -- It errs on the side of too many: an escaped `*` counts as a repeat.
@@ -132,7 +134,9 @@ local function searcher(text, pattern, may_anchor)
     elseif kind == "end" then
       if at <= size then return nil end
     elseif kind == "frontier" then
-      if class[at > 1 and byte(text, at - 1) or 0] or not class[byte(text, at) or 0] then return nil end
+      if class[at > 1 and byte(text, at - 1) or 0] or not class[byte(text, at) or 0] then
+        return nil
+      end
     elseif kind == "again" then
       local earlier = ends[item.capture] and sub(text, starts[item.capture], ends[item.capture])
       if not earlier or sub(text, at, at + #earlier - 1) ~= earlier then return nil end
@@ -157,7 +161,8 @@ local function searcher(text, pattern, may_anchor)
       if after then
         local found = {}
         for capture = 1, captures do
-          found[capture] = ends[capture] and sub(text, starts[capture], ends[capture]) or starts[capture]
+          found[capture] =
+            ends[capture] and sub(text, starts[capture], ends[capture]) or starts[capture]
         end
         return start, after - 1, found
       end
@@ -256,7 +261,9 @@ function patterns.gsub(text, pattern, replacement, most)
     local first, last, found = search(from)
     if not first then break end
     count = count + 1
-    parts[count] = sub(text, copied + 1, first - 1) .. replacement_for(replacement, sub(text, first, last), found)
+    parts[count] =
+      sub(text, copied + 1, first - 1)
+      .. replacement_for(replacement, sub(text, first, last), found)
     copied, from = last, last < first and first + 1 or last + 1
     if is_anchored then break end
   end

@@ -20,7 +20,9 @@ end
 -- A command's words as strings, or nil and an error.
 local function words_of(...)
   local words, count, size = { ... }, select("#", ...), 0
-  if count == 0 then return nil, "ERR Please specify at least one argument for this redis lib call" end
+  if count == 0 then
+    return nil, "ERR Please specify at least one argument for this redis lib call"
+  end
   for index = 1, count do
     local word = words[index]
     if type(word) == "string" then
@@ -104,7 +106,9 @@ function redis.replicate_commands()
 end
 
 function redis.set_repl(targets)
-  if targets ~= redis.REPL_ALL then raise("every write is logged and replicated; only REPL_ALL is supported") end
+  if targets ~= redis.REPL_ALL then
+    raise("every write is logged and replicated; only REPL_ALL is supported")
+  end
 end
 
 return { package = redis, state = state }

@@ -2,7 +2,8 @@
 
 local modules = ...
 local host, stop = modules.host, modules.watchdog.stop
-local byte, find, format, gsub, sub = string.byte, string.find, string.format, string.gsub, string.sub
+local byte, find = string.byte, string.find
+local format, gsub, sub = string.format, string.gsub, string.sub
 local concat, next, rawget, tonumber, type = table.concat, next, rawget, tonumber, type
 local MEMORY_BYTES, REPLY_DEPTH = host.MEMORY_BYTES, host.REPLY_DEPTH
 
@@ -87,7 +88,8 @@ local function tagged(value, resp3)
   found = field(value, "big_number", "string")
   if found then return resp3 and "(" .. one_line(found) .. "\r\n" or bulk(one_line(found)) end
   found = field(value, "verbatim_string", "table")
-  local form, text = found and field(found, "format", "string"), found and field(found, "string", "string")
+  local form = found and field(found, "format", "string")
+  local text = found and field(found, "string", "string")
   if form and text then
     if not resp3 then return bulk(text) end
     return "=" .. #text + 4 .. "\r\n" .. sub(form .. "   ", 1, 3) .. ":" .. text .. "\r\n"

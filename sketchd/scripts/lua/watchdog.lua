@@ -2,7 +2,8 @@
 
 local host = (...).host
 local is_late, MEMORY_KB = host.is_late, host.MEMORY_BYTES / 1024
-local sethook, getinfo, gcinfo, collectgarbage = debug.sethook, debug.getinfo, gcinfo, collectgarbage
+local sethook, getinfo = debug.sethook, debug.getinfo
+local gcinfo, collectgarbage = gcinfo, collectgarbage
 local error, type = error, type
 
 local INSTRUCTIONS = 200 -- between checks; few, as one of them may copy megabytes
