@@ -27,13 +27,6 @@ log = logging.getLogger(__name__)
 _TIMER_SLACK = 0.005  # so that the connections' own timers come first
 
 
-def _note_ignored(settings: Settings) -> None:
-    if settings.ignored:
-        log.warning("Ignored, as they mean nothing here: %s", ", ".join(settings.ignored))
-    if "dbfilename" in settings.ignored and any(Path(settings.dir).glob("*.rdb")):
-        log.warning("The data folder has an RDB file, which is read only by `sketchd import`")
-
-
 class Server:
     def __init__(self, settings: Settings, conf_path: Path | None = None) -> None:
         load_commands()
@@ -81,7 +74,8 @@ class Server:
         parts = self.parts
         log.info("sketchd %s, %s build, pid %d", sketchd.__version__, BUILD, os.getpid())
         log.info("Data may take up to %s of memory", human_size(parts.engine.max_memory))
-        _note_ignored(parts.settings)
+        if ignored := ", ".join(parts.settings.ignored):
+            log.warning("Ignored, as they mean nothing here: %s", ignored)
         gc.freeze()  # start-up's objects live for good, so no collection need visit them
         stopped = asyncio.ensure_future(parts.stop_requested.wait())
         loaded = asyncio.ensure_future(parts.storage.load())

@@ -17,7 +17,7 @@ _RESTORE = f"put it alone in an empty folder, as {folder.SNAPSHOT}, and start wi
 _IMPORT = "start a Redis or Valkey on it, and run `sketchd import redis://its-host:port`"
 _SNAPSHOT = f"a sketchd snapshot. To load it, {_RESTORE}"
 _LOG = "a sketchd log. To load it, start with --dir at the whole folder that it belongs to"
-_RDB = f"a Redis snapshot, which sketchd cannot read. To load it, {_IMPORT}"
+_RDB = "a Redis snapshot. To load it, run `sketchd import` on it"
 _AOF = f"a Redis append-only file, which sketchd cannot read. To load it, {_IMPORT}"
 _PACKED = f"compressed or an archive. Unpack it; to load a sketchd snapshot, {_RESTORE}"
 
