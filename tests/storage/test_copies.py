@@ -155,7 +155,7 @@ def test_an_empty_server_names_the_files_that_it_did_not_load(new_server):
     for name, (_, kind) in files.items():
         shown = name.replace("\n", r"\n").replace("\x1b\udcff", r"\x1b\xff")
         assert f"'{shown}' is {kind}" in server.log()
-    assert "`sketchd import redis://" in server.log()
+    assert "`sketchd import` on it" in server.log()
 
 
 async def test_strays_are_named_at_each_start_until_there_is_data(tmp_path, caplog):
