@@ -73,9 +73,9 @@ clean:
 	rm -rf build dist *.egg-info $(VENV)/compiled
 	find sketchd protocol -name '*.so' -delete
 
-# Redis comes from conda-forge. Without micromamba, whichever is on PATH is used.
+# Redis and etcd come from conda-forge. Without micromamba, whichever is on PATH is used.
 .tools/bin/redis-server:
-	! command -v micromamba >/dev/null || micromamba create -qy -p $(abspath .tools) -c conda-forge redis-server=8.8.0
+	! command -v micromamba >/dev/null || micromamba create -qy -p $(abspath .tools) -c conda-forge redis-server=8.8.0 etcd
 
 # Only the dependencies are installed: every target runs the checkout itself.
 $(VENV)/installed: pyproject.toml

@@ -36,6 +36,7 @@ _GROUPS = {
     "scripting": "Scripts",
     "pubsub": "Publish and subscribe",
     "connection": "Connection",
+    "cluster": "Cluster",
     "server": "Server",
 }
 

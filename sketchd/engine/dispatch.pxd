@@ -14,7 +14,7 @@ cdef Py_ssize_t _QUEUED_ARGUMENT_COST, _SHORT_REPLY
 cdef dict TABLE
 cdef list _recent
 
-@cython.locals(command=Command)
+@cython.locals(command=Command, outcome=int)
 cpdef int execute(Session session, Request request) except -1
 @cython.locals(jobs=Jobs, framer=Framer, queued=Command, request=Request)
 cdef bint _must_wait(Session session, Command command) except -1

@@ -9,6 +9,7 @@ from sketchd.commands.framework.errors import (
     HALF_DONE,
     OUT_OF_MEMORY,
     CommandError,
+    Redirect,
     Refusal,
     UnknownCommand,
     wrong_arity,
@@ -40,6 +41,7 @@ _recent: list[tuple[bytes, Command | None]] = [(b"", None)] * 256
 
 def execute(session: Session, request: Request) -> int:
     """Run one request at `session.now`, writing its reply to `session.reply`."""
+    outcome = REJECTED
     try:
         command = find(session, request)
         admit(session, command)
@@ -48,11 +50,13 @@ def execute(session: Session, request: Request) -> int:
             return QUEUED
     except CommandError as error:
         _reject(session, error)
+    except Waiting:
+        outcome = WAITING
     else:
         if session.engine.jobs.busy and _must_wait(session, command):
             return WAITING
         return run(session, command)
-    return REJECTED
+    return outcome
 
 
 def resume(session: Session) -> int:
@@ -137,6 +141,8 @@ def admit(session: Session, command: Command) -> None:
         session.permit.check(command, session.request)
     if engine.loading and not command.while_loading:
         raise CommandError(LOADING)
+    if engine.gate is not None:
+        engine.gate.check(session, command)
     if command.write and engine.write_refusal and (command, engine.write_refusal[0]) not in EXEMPT:
         raise Refusal(*engine.write_refusal)
 
@@ -298,7 +304,8 @@ def _reject(session: Session, fault: CommandError) -> None:
         tell_refused(session, command, fault)
     if session.queue is not None and command is not None and command.name == "exec":
         abort_transaction(session, fault)
-        error = f"EXECABORT Transaction discarded because of: {error.removeprefix('ERR ')}"
+        if not isinstance(fault, Redirect):
+            error = f"EXECABORT Transaction discarded because of: {error.removeprefix('ERR ')}"
     elif session.queue is not None:
         session.queue_broken = True
     session.reply.error(error)

@@ -122,6 +122,9 @@ class Jobs:
         self._draining = False
         for key in job.keys:
             self.holders.pop(key, None)
+        self.wake_all()
+
+    def wake_all(self) -> None:
         waiting, self._waiting = self._waiting, {}
         for wake in waiting:
             wake()

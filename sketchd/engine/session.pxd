@@ -34,7 +34,8 @@ cdef class Session(Call):
     cdef object _template
     cdef Py_ssize_t foreseen
     cdef readonly bint writing, began, dirty
-    cdef public bint logged, wrote, queue_broken
+    cdef public bint logged, wrote, queue_broken, reads_replicas
+    cdef public int queued_slot
     cdef public double held_until
     cdef public list queue
     cdef readonly Buffer queued_requests

@@ -72,6 +72,8 @@ class Session(Call):
         self.queued_framer: Framer | None = None
         self.queued_bytes = 0
         self.queue_broken = False
+        self.queued_slot = 0  # kept by the gate
+        self.reads_replicas = False  # it has sent READONLY
         self.watch: Watch | None = None
 
     def database(self) -> Database:

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from sketchd.commands.framework.declare cimport Command
 from sketchd.engine.deadlines cimport Entry
 from sketchd.engine.jobs cimport Jobs
 from sketchd.engine.journal cimport Journal
@@ -8,6 +9,9 @@ from sketchd.engine.keyspace cimport Database, Keyspace
 from sketchd.engine.watches cimport Watches
 from sketchd.sketches.core.items cimport Items
 from sketchd.trust.verdict cimport Verdict
+
+cdef class Gate:
+    cdef int check(self, object caller, Command command) except -1
 
 @cython.final
 cdef class Engine:
@@ -22,7 +26,8 @@ cdef class Engine:
     cdef readonly dict error_counts
     cdef public int databases
     cdef public int64_t max_memory, max_queued_bytes, primary_epoch
-    cdef public bint auto_create, loading, awaits_time
+    cdef public bint auto_create, loading, awaits_time, holds_expiry
+    cdef public Gate gate
     cdef readonly tuple write_refusal, templates
     cdef dict _write_refusals
     cdef public int64_t keyspace_hits, keyspace_misses, expired_keys

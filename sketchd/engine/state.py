@@ -1,8 +1,10 @@
 """All that sessions share: the data, the journal, the limits, and what is being refused."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from sketchd.commands.framework.cursors import Cursors
+from sketchd.commands.framework.declare import Command
 from sketchd.commands.framework.defaults import BUILT_IN, Defaults
 from sketchd.commands.framework.templates import Template
 from sketchd.engine.deadlines import Entry
@@ -17,6 +19,14 @@ from sketchd.trust.verdict import Verdict
 
 UNLIMITED = 2**62
 MAX_ERROR_CODES = 128
+
+
+class Gate:
+    """In a cluster, says which requests belong to this server."""
+
+    def check(self, caller: Any, command: Command) -> None:
+        """Of a session's request. Raises CommandError, or Waiting once it is set to be woken."""
+        raise NotImplementedError
 
 
 class Engine:
@@ -38,6 +48,8 @@ class Engine:
         self.defaults = BUILT_IN
         self.templates: tuple[Template, ...] = ()
         self.loading = False
+        self.gate: Gate | None = None
+        self.holds_expiry = False  # another server decides when some of the keys expire
         self.write_refusal: tuple[Cause, str] | None = None
         self._write_refusals = dict.fromkeys(Cause, "")
         # A replica goes by its primary's clock, or one that is ahead would hide keys and items.

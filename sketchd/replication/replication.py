@@ -95,7 +95,8 @@ class Replication:
         self._trust.demoted()
         self.refresh()
 
-    def promote(self) -> None:
+    def promote(self, has_everything: bool = False) -> None:
+        """It has everything only if its primary has stopped, and has said at which offset."""
         self._engine.journal.begin()  # so that it cannot go on as a primary with trust unrevised
         link, self.link = self.link, None
         assert link is not None
@@ -104,7 +105,7 @@ class Replication:
         self.settings.replicaof = None
         self._engine.primary_epoch, self._engine.awaits_time = 0, False
         self.replicas.drop_all("the history has a new id")
-        self._begin_reign(link.status)
+        self._begin_reign(link.status, has_everything)
         self._engine.journal.end()
         self.refresh()
         self._record_soon()
@@ -197,9 +198,12 @@ class Replication:
         unix_ms, seconds = self._storage.machine.now()
         return Moment(self._engine.tell_time(unix_ms, seconds), seconds)
 
-    def _begin_reign(self, last_status: Status | None) -> None:
+    def _begin_reign(self, last_status: Status | None, has_everything: bool = False) -> None:
         self.feed.branch(history.after_promotion(self.feed.history, self._engine.random_bytes))
-        self._trust.promoted(self._now(), last_status)
+        if has_everything:
+            self._trust.handed_over(self._now())
+        else:
+            self._trust.promoted(self._now(), last_status)
         self._storage.commit_soon()
 
     def _role(self) -> Role:

@@ -27,7 +27,8 @@ class Expiry:
         engine, storage = self._engine, self._storage
         is_spent = engine.write_refusal and engine.write_refusal[0] is Cause.RESERVE_SPENT
         # A replica's deletes come from its primary, and a failing log has no room for them.
-        idle = engine.loading or storage.committer.failing or is_spent or self._settings.replicaof
+        is_led = engine.holds_expiry or self._settings.replicaof
+        idle = engine.loading or storage.committer.failing or is_spent or is_led
         now = storage.machine.unix_ms()
         count = 0 if idle else engine.reclaim_expired(now, _KEYS_A_TURN)
         if (not idle and engine.drop_unowned_parts(now)) or count:

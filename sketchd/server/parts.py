@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sketchd.engine.state import Engine
 from sketchd.replication.replication import Replication
@@ -24,6 +25,9 @@ from sketchd.storage.environment import Machine
 from sketchd.storage.storage import Storage
 from sketchd.trust.rule import Trust
 
+if TYPE_CHECKING:
+    from sketchd.server.clustering import Clustering
+
 
 class Parts:
     """Every command must have been declared first."""
@@ -40,6 +44,12 @@ class Parts:
         storage = self.storage = Storage(engine, trust, settings, Machine())
         connect = partial(tls.connect_to_primary, settings)
         replication = self.replication = Replication(engine, trust, storage, settings, connect)
+        self.clustering: Clustering | None = None
+        if settings.cluster_etcd or settings.cluster_fixed:
+            from sketchd.server import clustering
+
+            parts = engine, trust, storage, replication
+            self.clustering = clustering.Clustering(settings, *parts, connect)
         self.expiry = Expiry(engine, storage, settings)
         self.stepper = Stepper(engine, storage, replication.replicas)
         self.scripts = Runner(engine, REDIS_VERSION)
@@ -51,6 +61,8 @@ class Parts:
         self.info = ServerInfo(
             settings, engine, storage, replication, statistics, registry, conf_path, memory
         )
+        if self.clustering is not None:
+            self.info.sections["cluster"] = self.clustering.info
         self.shared = Shared(
             settings, engine, storage.committer, statistics, tracer, registry, parts=self
         )
@@ -70,7 +82,7 @@ class Parts:
     def configure(self) -> None:
         """The engine knows no settings, only the limits that they come to."""
         engine, settings = self.engine, self.settings
-        engine.databases = settings.databases
+        engine.databases = settings.databases if self.clustering is None else 1
         engine.auto_create = settings.auto_create
         engine.use_templates(settings.template, settings.filter_defaults())
         engine.guards.leases.milliseconds = settings.guard_lease_ms

@@ -55,6 +55,8 @@ class Server:
         finally:
             self._listeners.close()
             parts.stepper.stop()
+        if parts.clustering is not None:
+            await parts.clustering.stop()
         parts.storage.commit()
         position = parts.replication.stop()
         for client in list(parts.registry.clients.values()):
@@ -78,15 +80,22 @@ class Server:
             log.warning("Ignored, as they mean nothing here: %s", ignored)
         gc.freeze()  # start-up's objects live for good, so no collection need visit them
         stopped = asyncio.ensure_future(parts.stop_requested.wait())
-        loaded = asyncio.ensure_future(parts.storage.load())
+        loaded = asyncio.ensure_future(self._load())
         await asyncio.wait([stopped, loaded], return_when=asyncio.FIRST_COMPLETED)
         if loaded.done():
             loaded.result()
             parts.replication.start()
+            if parts.clustering is not None:
+                parts.clustering.start()
             parts.engine.loading = False
             log.info("Ready to accept connections on %s", ", ".join(self._listeners.places))
             await stopped
         log.info("Stopping")
+
+    async def _load(self) -> None:
+        await self.parts.storage.load()
+        if self.parts.clustering is not None and not self.parts.stop_requested.is_set():
+            await self.parts.clustering.open()
 
     def _every(self, seconds: float, task: Callable[[], None]) -> None:
         def run() -> None:

@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from typing import NoReturn, Protocol, TypeVar
@@ -16,6 +16,7 @@ from sketchd.engine.keyspace import Keyspace
 from sketchd.storage import huge_pages, snapshot_file
 from sketchd.storage.records import FileHeader
 from sketchd.storage.recovery import BOOT_ID
+from sketchd.storage.syscalls import write_all
 from sketchd.trust.rule import Moment
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 # While a thread loads data, the loop waits this long for the GIL after each system call.
 _SWITCH_SECONDS = 0.0002
+_PIECE_BYTES = 512 * 1024
 
 
 class Withdrawn(OSError):
@@ -73,6 +75,32 @@ class Machine:
         """Start writing the data as it is at this very moment, leaving `spare` bytes free."""
         self._child = snapshot_file.fork_writer(file, header, data, spare)
         return self.in_background(partial(self._wait_for, self._child))
+
+    async def stream_from_child(self, pieces: Iterable[bytes]) -> AsyncGenerator[bytes, None]:
+        """A child reads them as of the first step, which it takes with no wait. Raises OSError."""
+        pipe, far = os.pipe()
+
+        def write(stop_if_orphaned: object) -> None:  # a pipe fails by itself
+            for piece in pieces:
+                write_all(far, piece)
+
+        with open(pipe, "rb") as near:
+            try:
+                self._child = snapshot_file.fork(far, write)
+            finally:
+                os.close(far)
+            ended = self.in_background(partial(self._wait_for, self._child))
+            reading = self.in_background(bytes)
+            try:
+                while True:
+                    reading = self.in_background(partial(near.read, _PIECE_BYTES))
+                    if not (piece := await asyncio.shield(reading)):
+                        break
+                    yield piece
+                await ended
+            finally:
+                self.end_child()
+                await asyncio.gather(ended, reading, return_exceptions=True)
 
     def end_child(self) -> None:
         child, self._child = self._child, 0

@@ -120,6 +120,16 @@ class Folder:
         for draft in self.path.glob(SYNC_DRAFT.format("*")):
             self.discard(draft.name)
 
+    def replace(self, name: str, content: bytes) -> None:
+        """A small file, whole and durably."""
+        descriptor = self.create(f"{name}.tmp")
+        try:
+            write_all(descriptor, content)
+            sync(descriptor)
+        finally:
+            self.close(descriptor)
+        self._rename(f"{name}.tmp", name)
+
     def mark_failing(self, failing: bool) -> None:
         """Tell the next start whether a guard's loss of trust may have missed the log."""
         if failing:

@@ -11,8 +11,9 @@ import gc
 import os
 import signal
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
 from zlib_ng.zlib_ng import crc32
 
@@ -27,6 +28,8 @@ from sketchd.storage import records, stand_ins
 from sketchd.storage.errors import Damage
 from sketchd.storage.space import NoSpace, ensure_room
 from sketchd.storage.syscalls import close_all_but, sync, write_all
+
+Work: TypeAlias = Callable[[Callable[[], None]], None]  # given a check for having been orphaned
 
 LAYOUTS: dict[type, object] = {}  # for stand-ins; None for a type that can have none
 
@@ -144,6 +147,11 @@ def read_whole(path: Path, keyspace: Keyspace, on_progress: Callable[[], None]) 
 
 def fork_writer(descriptor: int, header: records.FileHeader, keyspace: Keyspace, spare: int) -> int:
     """Start a child that writes the keyspace as it is now, and give its process id."""
+    return fork(descriptor, partial(write, descriptor, header, keyspace, spare))
+
+
+def fork(descriptor: int, work: Work) -> int:
+    """The child keeps only that descriptor."""
     parent = os.getpid()
     # Until the child has reset its handlers, a signal to it would be taken for one to the server.
     held = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGINT))
@@ -152,7 +160,7 @@ def fork_writer(descriptor: int, header: records.FileHeader, keyspace: Keyspace,
     try:
         child = os.fork()
         if not child:
-            _be_writer(descriptor, header, keyspace, spare, parent)
+            _be_writer(descriptor, work, parent)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, held)
         if collecting:
@@ -173,9 +181,7 @@ def wait_for_writer(child: int) -> None:
         raise OSError(code, os.strerror(code))
 
 
-def _be_writer(
-    descriptor: int, header: records.FileHeader, keyspace: Keyspace, spare: int, parent: int
-) -> NoReturn:
+def _be_writer(descriptor: int, work: Work, parent: int) -> NoReturn:
     """Takes no lock and logs nothing, since the server's other threads may have held one."""
 
     def stop_if_orphaned() -> None:
@@ -191,7 +197,7 @@ def _be_writer(
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         os.nice(10)  # where they share a core, the server comes first
-        write(descriptor, header, keyspace, spare, stop_if_orphaned)
+        work(stop_if_orphaned)
         code = 0
     except NoSpace:
         code = _GAVE_UP

@@ -58,6 +58,7 @@ class Storage:
         self.committer.on_loss.append(lambda: trust.writes_lost(machine.now(), _HALF_DONE))
         self.snapshots = Snapshots(self._log, engine, settings, machine)
         self.position: Position | None = None  # as a clean stop left it
+        self.found_doubt = self.found_copy = False  # at the start: writes may be missing
         self._path = Path(settings.dir)
         self._recovery: Recovery | None = None
         self._loaded = False
@@ -145,6 +146,30 @@ class Storage:
         """Memory no longer matches the log, so a snapshot must replace it."""
         self._log.files.abandoned = True
 
+    async def sync(self) -> None:
+        """Have all that is applied on disk, whatever `appendfsync` says. Raises OSError."""
+        self.commit()
+        files, writer = self._log.files, self._log.files.newest
+
+        def sync_all() -> None:
+            files.seal_old_log()
+            files.sync(writer)
+
+        await self.machine.on_disk_thread(sync_all)
+        if not self.is_sound():
+            raise OSError("the log cannot take writes")
+
+    def folder_id(self) -> str:
+        return self._folder.manifest.folder_id
+
+    def read_note(self, name: str) -> bytes:
+        """A small file that another part keeps in the folder. It is empty if there is none."""
+        path = self._path / name
+        return path.read_bytes() if path.exists() else b""
+
+    async def write_note(self, name: str, content: bytes) -> None:
+        await self.machine.on_disk_thread(lambda: self._folder.replace(name, content))
+
     def role(self) -> Role:
         stored = self._folder.manifest
         return Role(stored.following, stored.history, stored.replicas)
@@ -231,6 +256,7 @@ class Storage:
         files = self._log.files = recovery.reopen(self._folder)
         self._engine.replace_keyspace(recovery.engine.keyspace)
         found, now = recovery.manifest, self.machine.now()
+        self.found_doubt, self.found_copy = bool(found.doubt), recovery.is_copy()
         memo = MemoFile(self._folder, self.machine.boot_id)
         if recovery.is_copy():
             memo.keep(BLANK)  # it speaks of the original's adds, as when a replica is seeded

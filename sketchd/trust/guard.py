@@ -14,8 +14,6 @@ MAXLAG and the Unix time of its commit; uint the next filter's MAXLAG and the Un
 beginning. Times are in milliseconds. All of a filter's fields are empty or 0 if it has no MAXLAG.
 """
 
-import math
-
 from sketchd import cpu
 from sketchd.sketches.bloom.interface import Filter
 from sketchd.sketches.bloom.limits import ADDED, FULL, PRESENT
@@ -36,6 +34,7 @@ WAS_RESET = "the key was reset"
 WAS_MOVED = "the key arrived by rename, copy or restore"
 COULD_NOT_GROW = "an add was refused: a filter could not grow"
 UNCONFIRMED = "no stamp has been confirmed on this server"
+NO_TERM = "this server does not hold its shard's term"
 LAGGING = "the newest confirmed stamp is older than MAXLAG"
 
 _NO_FILTER: Info = {
@@ -83,6 +82,8 @@ class Guard(Filter):
     def is_trusted(self) -> bool:
         if self.live_max_lag and self._lag_left() <= 0:
             return False
+        if self.verdict.seconds >= self.verdict.term_ends:
+            return False
         return not (self.reason or self.live_doubt or self.verdict.doubt)
 
     def _lag_left(self) -> float:
@@ -92,7 +93,8 @@ class Guard(Filter):
         """The seconds for which a copy that has every add so far may be trusted, at most."""
         if not (self.verdict.is_primary and self.is_trusted()):
             return 0.0
-        return self._lag_left() if self.live_max_lag else math.inf
+        left = self.verdict.term_ends - self.verdict.seconds
+        return min(left, self._lag_left()) if self.live_max_lag else left
 
     def has_feed(self) -> bool:
         return bool(self.live_max_lag or self.next_max_lag)
@@ -263,6 +265,8 @@ class Guard(Filter):
     def info(self) -> Info:
         shown = self.live or self.next
         reason = self.reason or self.live_doubt or self.verdict.doubt
+        if not reason and self.verdict.seconds >= self.verdict.term_ends:
+            reason = NO_TERM
         is_confirmed = self.live is not None and self._live_confirmed > NEVER
         if not (reason or self.is_trusted()):
             reason = LAGGING if is_confirmed else UNCONFIRMED

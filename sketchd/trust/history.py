@@ -27,8 +27,12 @@ def after_restart(history: str, random_bytes: Callable[[int], bytes]) -> str:
 
 
 def after_promotion(history: str, random_bytes: Callable[[int], bytes]) -> str:
-    promotions = (int(history[_PROMOTIONS], 16) + 1) % 2**32
-    return f"{history[_LINEAGE]}{promotions:08x}{random_bytes(10).hex()}"
+    count = (promotions(history) + 1) % 2**32
+    return f"{history[_LINEAGE]}{count:08x}{random_bytes(10).hex()}"
+
+
+def promotions(history: str) -> int:
+    return int(history[_PROMOTIONS], 16)
 
 
 def after_loss(history: str) -> str:

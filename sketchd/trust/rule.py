@@ -151,6 +151,18 @@ class Trust:
         self._lose_to_failover(now, _PROMOTED, lambda guard: not has_all or guard.live_max_lag > 0)
         self._void_rebuilds(now)
 
+    def handed_over(self, now: Moment) -> None:
+        """It is promoted with every write of its old primary's, which has stopped taking any."""
+        self._is_replica = False
+        self._verdict.stamps.void()
+        self._verdict.leases.assume_longest(now.seconds)
+
+    def term_changed(self, ends: float) -> None:
+        """In a cluster: no other server takes this one's writes before then. NEVER for no term."""
+        self._verdict.term_ends = ends
+        if ends > NEVER:  # which proves that a restarted primary has not been replaced
+            self._set_restarted(False)
+
     def replica_came(self, now: Moment, its_history: str, our_history: str) -> None:
         """Its sync is about to wipe out whatever its history shows."""
         if self._is_replica:

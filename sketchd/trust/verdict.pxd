@@ -9,7 +9,7 @@ cdef double _NOTICE_SECONDS
 cdef class Verdict:
     cdef public str doubt
     cdef public bint is_primary, is_deposed, logs_every_add
-    cdef public double seconds, added_at, noticed_until
+    cdef public double seconds, term_ends, added_at, noticed_until
     cdef public object give_notice
     cdef readonly object stamps
     cdef readonly Leases leases

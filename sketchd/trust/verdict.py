@@ -24,6 +24,7 @@ class Verdict:
         self.is_deposed = False
         self.logs_every_add = False
         self.seconds = 0.0  # the time of the request that is running
+        self.term_ends = math.inf  # in a cluster; from then on another server may take adds
         self.stamps = Stamps()
         self.leases = Leases(set_aside or _nothing)
 

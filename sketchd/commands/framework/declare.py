@@ -117,7 +117,7 @@ class Command:
             "read": touches_data and not self.write and self.group not in _NOT_READS,
             "admin": self.admin,
             "dangerous": self.dangerous,
-            _GROUP_CATEGORIES.get(self.group, self.group): self.group != "server",
+            _GROUP_CATEGORIES.get(self.group, self.group): self.group not in ("server", "cluster"),
         }
         return [category for category in holds if holds[category]]
 

@@ -22,6 +22,10 @@ class Refusal(CommandError):
         self.cause = cause
 
 
+class Redirect(CommandError):
+    """A cluster's client acts on its code, and may send the request again. It has not run."""
+
+
 class UnknownCommand(CommandError):
     """In a log, it is the mark of a later version."""
 

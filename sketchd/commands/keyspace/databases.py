@@ -32,12 +32,6 @@ def select(call: Call) -> None:
     call.reply.ok()
 
 
-@connection_command("READWRITE", "Do nothing; some clients send it.", while_loading=True)
-@connection_command("READONLY", "Do nothing; clients send it to a replica.", while_loading=True)
-def readonly(call: Call) -> None:
-    call.reply.ok()
-
-
 @command("DBSIZE", "Count the keys of this database.")
 def dbsize(call: Call) -> None:
     """An expired key counts until it is reclaimed, which is tried ten times a second."""

@@ -15,7 +15,7 @@ _REDIS_CATEGORIES = (
 # Redis's commands are @fast or @slow as they are there, so that a rule grants no more here. Of the
 # sketches' commands, those whose cost grows with the sketch are @slow.
 _SLOW = re.compile(
-    r"(acl|client|command|config|latency|memory|module|script|slowlog)(\|.*)?"
+    r"(acl|client|cluster|command|config|latency|memory|module|script|slowlog)(\|.*)?"
     r"|copy|del|dump|eval.*|exec|randomkey|rename|scan|p?setex|m?set|(un)?subscribe"
     r"|pfcount|pfbounds|guard\.fetch|.*(merge|scandump|loadchunk|\.list)"
 )

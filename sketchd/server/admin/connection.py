@@ -77,7 +77,7 @@ def hello(call: Call) -> None:
             "version": REDIS_VERSION,
             "proto": version,
             "id": client.id,
-            "mode": "standalone",
+            "mode": "standalone" if parts_of(call).clustering is None else "cluster",
             "role": "replica" if parts_of(call).settings.replicaof else "master",
             "modules": MODULES,
         }
@@ -113,7 +113,7 @@ def reset(call: Call) -> None:
     parts_of(call).registry.leave_streams(client)
     parts_of(call).registry.log_out(client)
     client.name, client.muted = "", 0
-    client.no_evict = client.no_touch = False
+    client.no_evict = client.no_touch = client.session.reads_replicas = False
     call.select(0)
     call.reply.resp3 = False
     call.reply.simple("RESET")

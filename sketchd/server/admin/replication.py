@@ -123,6 +123,9 @@ def repl_sync(call: Call) -> None:
     address = _address(call.args[6] if call.args[6:] else client.host.encode(), port)
     if address is None or client.kind != "normal" or client.monitoring:
         raise CommandError("ERR this connection cannot become a replica's link")
+    clustering = parts_of(call).clustering
+    if clustering is not None and not clustering.may_feed(address):
+        raise CommandError("CLUSTERDOWN this server is not the primary of that server's shard")
     parts_of(call).replication.attach(client, address, position, spoken)
     client.kind = "replica"
     call.reply.ok()

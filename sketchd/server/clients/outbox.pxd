@@ -6,6 +6,7 @@ from sketchd.storage.commit cimport Recipient
 
 cdef object write
 cdef Py_ssize_t _PIECE_BYTES
+cdef double _NO_END
 
 # Not final, as Cython then refuses its overriding of `answer`.
 cdef class Outbox(Recipient):
@@ -24,3 +25,5 @@ cdef class Outbox(Recipient):
     @cython.locals(sent=Py_ssize_t)
     cdef int _hand_over(self, object data) except -1
     cdef Py_ssize_t _write_directly(self, object data) except -1
+    @cython.locals(ends=double)
+    cdef inline bint _has_outlived_its_term(self) noexcept

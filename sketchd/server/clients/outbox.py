@@ -16,6 +16,7 @@ _RELIEVED_BYTES = CONGESTED_BYTES // 4
 _PIECE_BYTES = 1 << 20
 _TURN_BYTES = 2 * _PIECE_BYTES
 _WRITE_COST = 16 * 1024  # the least that a piece counts for in a turn
+_NO_END = float("inf")
 _STALL_SECONDS = 0.25
 _TIMER_SECONDS = 0.001  # uvloop takes a shorter delay for none
 
@@ -46,14 +47,18 @@ class Outbox(Recipient):
         transport.set_write_buffer_limits(_PIECE_BYTES)
 
     def answer(self, log_is_failing: bool) -> None:
-        if log_is_failing and self.session.wrote:
-            # Its write is applied and may yet be logged. Neither OK nor an error would be true.
+        if self.session.wrote and (log_is_failing or self._has_outlived_its_term()):
+            # Its write is applied and may yet last. Neither OK nor an error would be true.
             self.abort()
         else:
             try:
                 self.send()
             except MemoryError:  # some replies may be lost, and later ones would be taken for them
                 self.abort()
+
+    def _has_outlived_its_term(self) -> bool:
+        ends = self.session.engine.guards.term_ends
+        return ends < _NO_END and cpu.monotonic_ns() * 1e-9 >= ends
 
     def send(self) -> None:
         self.session.wrote = False

@@ -12,6 +12,7 @@ from sketchd.protocol.inline import quote_word
 T = TypeVar("T")
 
 MAX_GLOBS = 256
+MAX_LOCAL_SHARDS = 256
 
 _UNITS = {"": 1, "b": 1, "k": 10**3, "m": 10**6, "g": 10**9, "kb": 2**10, "mb": 2**20, "gb": 2**30}
 _LARGEST = 2**62
@@ -135,12 +136,37 @@ class Words(Kind[tuple[str, ...]]):
         return [list(value)]
 
 
-class Globs(Words):
-    """Patterns of keys, or "" for none."""
+class AnyWords(Words):
+    """Or "" for none."""
 
     def read(self, words: list[str]) -> tuple[str, ...]:
+        return () if words in ([], [""]) else super().read(words)
+
+    def lines(self, value: tuple[str, ...]) -> list[list[str]]:
+        return [list(value) or [""]]
+
+
+class Place(Kind[tuple[int, int] | None]):
+    """Among some servers."""
+
+    several_words = True
+
+    def read(self, words: list[str]) -> tuple[int, int] | None:
         if words in ([], [""]):
-            return ()
+            return None
+        if len(words) != 2:
+            raise ValueError("takes this server's number, from 0, and the number of servers")
+        count = Integer(1, MAX_LOCAL_SHARDS).read_word(words[1])
+        return Integer(0, count - 1).read_word(words[0]), count
+
+    def lines(self, value: tuple[int, int] | None) -> list[list[str]]:
+        return [list(map(str, value or [""]))]
+
+
+class Globs(AnyWords):
+    """Patterns of keys."""
+
+    def read(self, words: list[str]) -> tuple[str, ...]:
         if len(words) > MAX_GLOBS:
             raise ValueError(f"takes at most {MAX_GLOBS} patterns")
         try:
@@ -149,9 +175,6 @@ class Globs(Words):
         except CommandError as error:
             raise ValueError(f"is refused: {str(error).removeprefix('ERR ')}") from None
         return super().read(words)
-
-    def lines(self, value: tuple[str, ...]) -> list[list[str]]:
-        return [list(value) or [""]]
 
 
 class Repeated(Kind[tuple[T, ...]]):

@@ -11,10 +11,10 @@ _MEANINGLESS = """
     appendfilename array-slice-size array-sparse-kmax array-sparse-kmin bgsave-cpulist
     bio-cpulist busy-reply-threshold cluster-allow-pubsubshard-when-down
     cluster-allow-reads-when-down cluster-allow-replica-migration cluster-announce-bus-port
-    cluster-announce-hostname cluster-announce-human-nodename cluster-announce-ip
-    cluster-announce-port cluster-announce-tls-port cluster-compatibility-sample-ratio
+    cluster-announce-hostname cluster-announce-human-nodename
+    cluster-announce-tls-port cluster-compatibility-sample-ratio
     cluster-config-file cluster-link-sendbuf-limit cluster-migration-barrier
-    cluster-node-timeout cluster-port cluster-preferred-endpoint-type
+    cluster-port cluster-preferred-endpoint-type
     cluster-replica-no-failover cluster-replica-validity-factor cluster-require-full-coverage
     cluster-slot-migration-handoff-max-lag-bytes cluster-slot-migration-write-pause-timeout
     cluster-slot-stats-enabled crash-log-enabled crash-memcheck-enabled daemonize dbfilename
@@ -48,7 +48,7 @@ _BINDING: dict[str, tuple[tuple[str, ...], str]] = {
     "acl-pubsub-default": (("resetchannels",), "give each user `allchannels`"),
     "aclfile": (("",), "move its `user` lines into the conf file"),
     "bind-source-addr": (("",), "the system chooses the address"),
-    "cluster-enabled": (("no",), "there is no cluster"),
+    "cluster-enabled": (("no",), "cluster mode is turned on by cluster-etcd"),
     "gopher-enabled": (("no",), "there is no Gopher"),
     "hide-user-data-from-log": (("no",), "the log can name keys"),
     "include": ((), "move that file's lines into this one"),

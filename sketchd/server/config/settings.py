@@ -233,6 +233,45 @@ class Settings:
         "While there are such copies, a write to that guard waits as long. 0 allows none.",
     )
 
+    cluster_etcd: tuple[str, ...] = setting(
+        kinds.AnyWords(), "", "The URLs of etcd's members. It turns cluster mode on.", live=False
+    )
+    cluster_etcd_user: str = setting(kinds.Word(), "", "The user for etcd, if any.", live=False)
+    cluster_etcd_password: str = setting(
+        kinds.Word(), "", "That user's password.", live=False, secret=True
+    )
+    cluster_etcd_ca_cert_file: str = setting(
+        kinds.Word(), "", "The authority that signs etcd (PEM); else the system's.", live=False
+    )
+    cluster_etcd_cert_file: str = setting(
+        kinds.Word(), "", "This server's certificate for etcd (PEM).", live=False
+    )
+    cluster_etcd_key_file: str = setting(kinds.Word(), "", "Its private key (PEM).", live=False)
+    cluster_name: str = setting(kinds.Word(), "sketchd", "The prefix in etcd.", live=False)
+    cluster_shard: str = setting(
+        kinds.Word(),
+        "",
+        "Servers with the same one are a primary and its replicas. The first to join is primary.",
+        live=False,
+    )
+    cluster_announce_ip: str = setting(
+        kinds.Word(), "", "Where others reach this server; else the first of `bind`.", live=False
+    )
+    cluster_announce_port: int = setting(_PORT, "0", "Likewise its port.", live=False)
+    cluster_node_timeout: int = setting(
+        kinds.Integer(500, 3_600_000),
+        "5000",
+        "Milliseconds until a silent primary is replaced.",
+        live=False,
+    )
+    cluster_fixed: tuple[int, int] | None = setting(
+        kinds.Place(),
+        "",
+        "For `sketchd cluster local`: this server's number and the number of servers, which listen "
+        "on consecutive ports and share the slots with no etcd.",
+        live=False,
+    )
+
     loglevel: str = setting(
         kinds.Choice("debug", "verbose", "notice", "warning", "nothing"),
         "notice",

@@ -110,7 +110,7 @@ class ServerInfo:
             "sketchd_version": sketchd.__version__,
             "sketchd_build": BUILD,
             "python_version": platform.python_version(),
-            "redis_mode": "standalone",
+            "redis_mode": "standalone" if self.engine.gate is None else "cluster",
             "os": f"{system.sysname} {system.release} {system.machine}",
             "arch_bits": sys.maxsize.bit_length() + 1,
             "process_id": os.getpid(),

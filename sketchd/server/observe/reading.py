@@ -114,7 +114,7 @@ class Reader:
             raise Unanswered
         session, woken = Session(self._engine), asyncio.Event()
         session.select(db)
-        session.wake, session.reply.resp3 = woken.set, True
+        session.wake, session.reply.resp3, session.reads_replicas = woken.set, True, True
         request = Request.of([it if isinstance(it, bytes) else str(it).encode() for it in words])
         try:
             outcome = self._uncounted(session, lambda: dispatch.execute(session, request))

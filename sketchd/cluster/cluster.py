@@ -1,0 +1,213 @@
+"""A server's part in a cluster that etcd coordinates: its start, its timers, and its commands."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, replace
+
+from sketchd.cluster import sweeper
+from sketchd.cluster.environment import Fields, Store, Surroundings, Unreachable
+from sketchd.cluster.layout import Address, ClusterError, Slot, SlotMap
+from sketchd.cluster.ledger import STATE
+from sketchd.cluster.member import Member, wait_for
+from sketchd.cluster.source import Source
+from sketchd.cluster.target import Target
+from sketchd.cluster.view import NOTE, Knowledge
+from sketchd.trust.verdict import NEVER
+
+log = logging.getLogger(__name__)
+
+_STEP_SECONDS = 0.2
+_RETRY_SECONDS = 0.02
+
+
+class Cluster:
+    def __init__(self, around: Surroundings, store: Store) -> None:
+        self.problems = {"etcd": "", "upkeep": ""}
+        self.member = Member(around, store)
+        self.source = Source(around, self.member)
+        self.target = Target(around, self.member)
+        self._around = around
+        self._view = around.view
+        self._store = store
+        self._woken = asyncio.Event()
+        self._tasks: list[asyncio.Task[None]] = []
+        self._sweeping = asyncio.Lock()
+        self._swept: object = None  # the slots and the term for which that was last done
+        around.trust.term_changed(NEVER)
+
+    async def open(self) -> None:
+        """Once the data is loaded, and before replication starts. Raises ClusterError."""
+        around, ledger = self._around, self.member.ledger
+        known = self._stored()
+        await ledger.remember(lambda _: known)
+        while around.engine.keyspace.key_count() and self._view.known.shard is None:
+            try:
+                await self.member.found()
+            except Unreachable as error:
+                self._note("etcd", str(error))
+                await asyncio.sleep(_STEP_SECONDS)
+        around.settings.replicaof = self.member.primary_to_follow()
+
+    def _stored(self) -> Knowledge:
+        storage, name = self._around.storage, self._around.settings.cluster_shard
+        fresh = Knowledge(self.member.new_id(), storage.folder_id(), name)
+        if not (note := storage.read_note(NOTE)):
+            return fresh
+        known = Knowledge.decode(note)
+        if known.name != name:
+            raise ClusterError(f"the data folder belongs to the shard {known.name}, not to {name}")
+        if storage.found_copy or known.folder != fresh.folder:  # it is not the node that it names
+            return replace(fresh, map=known.map, shards=known.shards, has_lost=True)
+        return replace(known, has_lost=known.has_lost or storage.found_doubt)
+
+    def start(self) -> None:
+        """After replication has."""
+        self.member.is_started = True
+        self.member.take_role()
+        loops = self._keep_in_step(), self._keep_up(), self._store.watch(STATE, self._changed)
+        self._tasks = [asyncio.create_task(each) for each in loops]
+
+    async def stop(self) -> None:
+        self.member.is_started = False
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._store.close()
+
+    def _changed(self) -> None:
+        self.member.ledger.is_stale = True
+        self._woken.set()
+
+    async def _keep_in_step(self) -> None:
+        while True:
+            self._woken.clear()
+            has_worked = await self._try("etcd", self.member.step)
+            must_retry = has_worked and self.member.ledger.is_stale
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_RETRY_SECONDS if must_retry else _STEP_SECONDS):
+                    await self._woken.wait()
+
+    async def _keep_up(self) -> None:
+        while True:
+            await self._try("upkeep", self._tidy)
+            await asyncio.sleep(_STEP_SECONDS)
+
+    async def _try(self, name: str, step: Callable[[], Awaitable[None]]) -> bool:
+        try:
+            await step()
+        except ClusterError as error:
+            self._note(name, str(error))
+        except Exception:
+            log.exception("Fault in the cluster's %s", name)
+            self._note(name, "a fault; see the log")
+        else:
+            self._note(name, "")
+        return not self.problems[name]
+
+    def _note(self, name: str, problem: str) -> None:
+        if problem != self.problems[name]:
+            self.problems[name] = problem
+            log.warning("Cluster: %s", problem or f"the trouble with {name} is over")
+
+    async def _tidy(self) -> None:
+        """Undo the moves that nobody is carrying on, and delete the keys that have left."""
+        known, target = self._view.known, self.target
+        shard = known.shard
+        if shard is None or not (known.is_primary() and self.member.holds_term()):
+            target.idle_from = self._around.clock()
+            return
+
+        def is_abandoned(slot: Slot) -> bool:
+            if slot.target == shard.id:
+                is_idle = self._around.clock() - target.idle_from > self.member.timeout()
+                return is_idle and target.arrival is None
+            return bool(slot.target) and slot.owner == shard.id and not self.source.is_busy
+
+        def undone(slots: SlotMap) -> SlotMap:
+            return slots.changed(slots.where(is_abandoned), lambda slot: slot.marked(""))
+
+        if any(is_abandoned(slot) for _, _, slot in self._view.runs):
+            await self.member.ledger.change_map(undone)
+            log.warning("Undid a move of slots that was left unfinished")
+        await self._sweep()
+
+    async def _sweep(self) -> None:
+        async with self._sweeping:
+            shard = self._view.known.shard
+            assert shard is not None
+            held = [run for run in self._view.runs if shard.id in (run[2].owner, run[2].target)]
+            if (held, shard.term) != self._swept:
+                await sweeper.sweep(self._around)
+                self._swept = held, shard.term
+
+    def may_feed(self, address: Address) -> bool:
+        """Whether that server may follow this one, and so be wiped by it."""
+        shard = self._view.known.shard
+        return shard is not None and self.member.holds_term() and address in shard.members.values()
+
+    async def claim(self, slots: frozenset[int]) -> None:
+        """Slots that have no owner."""
+
+        def take(slot: Slot) -> Slot:
+            if slot.owner or self._view.known.shard is None:
+                raise ClusterError("some of the slots have an owner")
+            return slot.given_to(self._view.known.shard.id)
+
+        await self.member.ledger.change_map(
+            lambda it: replace(it, id=it.id or self.member.new_id()).changed(slots, take)
+        )
+
+    async def move(self, name: str, slots: frozenset[int]) -> None:
+        await self.source.give_slots(name, slots)
+        with contextlib.suppress(ClusterError):  # it is tried again
+            await self._sweep()
+
+    async def set_drained(self, drained: bool) -> None:
+        await self.member.change_shard(lambda shard: shard.next(drained=drained))
+
+    async def take_over(self) -> None:
+        """It still waits out the primary's term, so one that goes on renewing keeps its place."""
+        self.member.is_forced = True
+        try:
+            failure = "the primary is still renewing its term, or etcd cannot be reached"
+            await wait_for(self.member.holds_term, 2 * self.member.timeout() + 2, failure)
+        finally:
+            self.member.is_forced = False
+
+    async def serve(self, caller: object, request: Fields, data: bytes) -> Fields:
+        """Another server's request. Tell `target.forget` when the caller has gone."""
+        match request.get("do"):
+            case "offer":
+                self.target.offer(request)
+                self.target.idle_from = self._around.clock()
+            case "begin":
+                await self.target.begin(caller, request)
+            case "receive":
+                await self.target.receive(caller, data)
+            case "settle":
+                return {"record": (await self.target.settle(caller)).decode()}
+            case "hold":
+                await self.target.hold(request)
+            case "learn":
+                await self.member.ledger.learn_map(request["map"])
+                known = self._view.known
+                own = known.shard.id if known.shard and known.is_primary() else ""
+                return {"shard": own, "map": known.map.fields()}
+            case "step":
+                self.member.ledger.is_stale = True
+                await self.member.step()
+            case _:
+                raise ClusterError("the request is not one that this server knows")
+        return {}
+
+    def status(self) -> Fields:
+        move = self.source.move
+        return {
+            "holds_term": self.member.holds_term(),
+            "reaches_etcd": not self.problems["etcd"],
+            "problem": "; ".join(filter(None, self.problems.values())),
+            "move": None if move is None else asdict(move),
+            "last_pause_ms": round(1000 * self.source.last_pause),
+        }

@@ -1,0 +1,139 @@
+"""The records that etcd holds, as JSON. Each only ever rises, so an old copy is known for one.
+
+    state/map            the cluster's id, and runs of [first, last, epoch, owner, target]
+    state/shards/NAME    the fields of `Shard`
+    live/NAME/beat       the primary's latest renewal
+    live/NAME/NODE       a candidate's report
+
+A slot's owner and target are shards' ids. Its epoch counts its moves above 20 bits of its other
+changes. So a move that was completed outranks whatever was done to an older copy of the map.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field, replace
+from itertools import groupby
+from typing import Any, NamedTuple, TypeAlias
+
+from sketchd.cluster.slots import SLOTS
+
+Address: TypeAlias = tuple[str, int]
+
+_MOVE_BITS = 20
+
+
+class ClusterError(Exception):
+    """Why something was not done. Its text is one line for the operator."""
+
+
+class Slot(NamedTuple):
+    epoch: int = 0
+    owner: str = ""
+    target: str = ""  # while a move is under way
+
+    def marked(self, target: str) -> "Slot":
+        """With no target, the move is undone."""
+        return Slot(self.epoch + 1, self.owner, target)
+
+    def given_to(self, owner: str) -> "Slot":
+        return Slot(((self.epoch >> _MOVE_BITS) + 1) << _MOVE_BITS, owner)
+
+
+@dataclass(frozen=True)
+class SlotMap:
+    id: str = ""  # of the cluster, from when its first slot is given out
+    slots: tuple[Slot, ...] = (Slot(),) * SLOTS
+
+    @staticmethod
+    def of(fields: Any) -> "SlotMap":
+        slots: list[Slot] = []
+        for first, last, *slot in fields["runs"]:
+            slots += [Slot(*slot)] * (last + 1 - first)
+        if len(slots) != SLOTS:
+            raise ValueError("a slot map does not cover the slots")
+        return SlotMap(fields["id"], tuple(slots))
+
+    def fields(self) -> dict[str, Any]:
+        return {"id": self.id, "runs": [[*span, *slot] for *span, slot in self.runs()]}
+
+    def runs(self) -> list[tuple[int, int, Slot]]:
+        found, first = [], 0
+        for slot, group in groupby(self.slots):
+            count = len(list(group))
+            found.append((first, first + count - 1, slot))
+            first += count
+        return found
+
+    def merged(self, other: "SlotMap") -> "SlotMap":
+        if self.id and other.id and self.id != other.id:
+            raise ClusterError("the slot map is that of another cluster")
+        if self.slots == other.slots:
+            return self
+        return SlotMap(self.id or other.id, tuple(map(max, self.slots, other.slots)))
+
+    def changed(self, numbers: Iterable[int], change: Callable[[Slot], Slot]) -> "SlotMap":
+        slots, results = list(self.slots), dict[Slot, Slot]()
+        for number in numbers:
+            old = slots[number]
+            slots[number] = results.get(old) or results.setdefault(old, change(old))
+        return SlotMap(self.id, tuple(slots))
+
+    def where(self, holds: Callable[[Slot], bool]) -> frozenset[int]:
+        runs = [range(first, last + 1) for first, last, slot in self.runs() if holds(slot)]
+        return frozenset().union(*runs)
+
+
+@dataclass(frozen=True)
+class Shard:
+    id: str
+    primary: str
+    members: dict[str, Address]  # by node id, in the order of joining
+    term: int = 1
+    serial: int = 0  # counts every change
+    heirs: list[str] = field(default_factory=list)  # the replicas that may succeed the primary
+    online: list[str] = field(default_factory=list)  # those that are in step with it
+    drained: bool = False
+    handed: list[Any] = field(default_factory=list)  # where the last primary stopped, if by plan
+
+    @staticmethod
+    def of(fields: Any) -> "Shard":
+        members = {node: (host, port) for node, (host, port) in fields["members"].items()}
+        known = {name: fields[name] for name in Shard.__dataclass_fields__}
+        return Shard(**{**known, "members": members})
+
+    def fields(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def address(self) -> Address:
+        return self.members[self.primary]
+
+    def rank(self) -> tuple[int, int]:
+        return self.term, self.serial
+
+    def next(self, **changes: Any) -> "Shard":
+        return replace(self, serial=self.serial + 1, **changes)
+
+    def joined_by(self, node: str, address: Address) -> "Shard":
+        """Whoever listened there before is gone, but a primary has to be succeeded first."""
+        members = {
+            each: place
+            for each, place in self.members.items()
+            if each != node and (place != address or each == self.primary)
+        }
+        return self._with({**members, node: address})
+
+    def succeeded_by(self, node: str, handed: list[Any]) -> "Shard":
+        """An old primary is an heir again once it is in step, as it is after a planned switch."""
+        newest = {address: each for each, address in self.members.items()}
+        members = {each: address for address, each in newest.items()}
+        heirs = [each for each in self.heirs if each != node] + [self.primary] * bool(handed)
+        changed = replace(self, primary=node, term=self.term + 1, handed=handed, heirs=heirs)
+        return replace(changed, online=[])._with({**members, node: self.members[node]})
+
+    def _with(self, members: dict[str, Address]) -> "Shard":
+        heirs, online = ([it for it in ids if it in members] for ids in (self.heirs, self.online))
+        return self.next(members=members, heirs=heirs, online=online)
+
+
+def encode(fields: object) -> bytes:
+    return json.dumps(fields, separators=(",", ":")).encode()

@@ -1,0 +1,239 @@
+"""This server in its shard: it joins, takes its role, and renews the term or stands by for it.
+
+A primary that has heirs takes writes until a timeout after it sent its latest renewal. A successor
+waits a whole timeout from when it first saw that renewal, and then swaps against it. So the two
+never overlap, as long as their clocks agree in rate.
+"""
+
+import asyncio
+import json
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from sketchd.cluster import election
+from sketchd.cluster.election import Report
+from sketchd.cluster.environment import Store, Surroundings, Unreachable
+from sketchd.cluster.layout import ClusterError, Shard, SlotMap, encode
+from sketchd.cluster.ledger import MAP, Ledger
+from sketchd.cluster.slots import SLOTS
+from sketchd.protocol.text import format_address
+from sketchd.replication.replicas import MAX_REPLICAS
+from sketchd.trust import history
+from sketchd.trust.rule import Status
+from sketchd.trust.verdict import NEVER
+
+log = logging.getLogger(__name__)
+
+_CLOCK_MARGIN = 0.98
+_RENEWALS = 5  # in a timeout
+_REREAD_SECONDS = 2.0  # in case a watch has gone silent
+
+
+class Refused(ClusterError):
+    """This server's data cannot join the cluster."""
+
+
+class Member:
+    def __init__(self, around: Surroundings, store: Store) -> None:
+        self.ledger = Ledger(around, store, self.take_role)
+        self.is_started = False  # replication is, so roles can change
+        self.is_forced = False  # the operator wants it to take over, whatever it lacks
+        self.heirs_from = 0  # the offset that a replica needs to become an heir
+        self.on_role: Callable[[], None] = lambda: None
+        self._around = around
+        self._view = around.view
+        self._store = store
+        self._beat_key = self.ledger.live + "beat"
+        self._renewed_at = self._read_at = self._reached_from = NEVER
+        self._watched: object = None  # the beat and the term that it is waiting out
+        self._watched_from = 0.0
+
+    def timeout(self) -> float:
+        return self._around.settings.cluster_node_timeout / 1000
+
+    def holds_term(self) -> bool:
+        return self._around.clock() < self._around.engine.guards.term_ends
+
+    def new_id(self) -> str:
+        return self._around.engine.random_bytes(20).hex()
+
+    def take_role(self) -> None:
+        """Bring replication, and the term, into line with the view."""
+        around, known = self._around, self._view.known
+        shard, replication = known.shard, around.replication
+        if not self.is_started:
+            return
+        if not known.is_primary():
+            self.end_term()
+            if (primary := self.primary_to_follow()) and primary != around.settings.replicaof:
+                replication.follow(*primary)
+        elif shard is not None:
+            if replication.link is not None:
+                position = [replication.feed.history, replication.feed.offset]
+                replication.promote(replication.feed.active and shard.handed == position)
+                self._view.may_have_swapped, self.heirs_from = True, 0
+                self._view.apply()
+            if not known.is_bounded:
+                around.trust.term_changed(math.inf)
+        self.on_role()
+
+    def end_term(self) -> None:
+        self._around.storage.commit()  # the replies to its last writes
+        self._around.trust.term_changed(NEVER)
+        self._renewed_at = NEVER
+
+    def primary_to_follow(self) -> tuple[str, int] | None:
+        shard = self._view.known.shard
+        if shard is None or shard.primary == self._view.known.node:
+            return None
+        return None if shard.address() == self._view.address else shard.address()
+
+    async def step(self) -> None:
+        """Raises ClusterError."""
+        ledger, clock = self.ledger, self._around.clock
+        try:
+            async with ledger.lock:
+                if ledger.is_stale or clock() - self._read_at >= _REREAD_SECONDS:
+                    await ledger.read()
+                    self._read_at = clock()
+                shard = self._view.known.shard
+                if shard is None or shard.members.get(self._view.known.node) != self._view.address:
+                    await self._join(shard)
+                elif self._view.known.is_primary():
+                    await self._lead(shard)
+                else:
+                    await self._stand_by(shard)
+        except Unreachable:
+            self._reached_from = NEVER
+            raise
+
+    async def _join(self, shard: Shard | None) -> None:
+        known, address = self._view.known, self._view.address
+        if shard is None:
+            shard = Shard(self.new_id(), known.node, {known.node: address})
+        elif len(shard.members) > MAX_REPLICAS and known.node not in shard.members:
+            kept = {it: shard.members[it] for it in (shard.primary, *shard.heirs)}
+            shard = replace(shard, members=kept).joined_by(known.node, address)
+        else:
+            shard = shard.joined_by(known.node, address)
+        await self.ledger.swap({self.ledger.own_key: encode(shard.fields())})
+
+    async def found(self) -> None:
+        """Become the first shard, with every slot, as its keys may be in any. Raises Refused."""
+        known, ledger = self._view.known, self.ledger
+        found = await self._store.read("state/")
+        if MAP in found or ledger.own_key in found:
+            if ledger.own_key in found and known.node.encode() in found[ledger.own_key]:
+                return await ledger.read()  # an earlier try got through
+            raise Refused("a folder with keys can only become the first shard of a new cluster")
+        shard = Shard(self.new_id(), known.node, {known.node: self._view.address})
+        slots = SlotMap(self.new_id()).changed(range(SLOTS), lambda it: it.given_to(shard.id))
+        await ledger.swap({MAP: encode(slots.fields()), ledger.own_key: encode(shard.fields())})
+
+    async def _lead(self, shard: Shard) -> None:
+        online = self.in_step(shard, self.heirs_from)
+        heirs = list(dict.fromkeys([*shard.heirs, *online]))
+        is_due = self._around.clock() - self._renewed_at >= self.timeout() / _RENEWALS
+        if (online, heirs) != (shard.online, shard.heirs):
+            await self.renew(shard.next(online=online, heirs=heirs))
+        elif self._view.known.is_bounded and is_due:
+            await self.renew(shard)
+
+    def in_step(self, shard: Shard, offset: int) -> list[str]:
+        """The replicas that have logged all up to that offset."""
+        attached = self._around.replication.replicas.attached.values()
+        places = {it.address for it in attached if it.is_in_step() and it.acknowledged >= offset}
+        return [node for node, place in shard.members.items() if format_address(place) in places]
+
+    async def renew(self, shard: Shard) -> bool:
+        """Store the record with a new beat, which voids any swap that is still on its way."""
+        around, ledger = self._around, self.ledger
+        if shard.heirs and not self._view.known.is_bounded:
+            await ledger.remember(lambda known: replace(known, is_bounded=True))
+            around.trust.term_changed(around.clock() + self.timeout() * _CLOCK_MARGIN)
+        timeout, sent_at = self.timeout(), around.clock()
+        beat = {"id": self.new_id(), "timeout": timeout, "history": around.replication.feed.history}
+        new = {self._beat_key: encode(beat)}
+        if shard != self._view.known.shard:
+            new[ledger.own_key] = encode(shard.fields())
+        if not await ledger.swap(new):
+            return False
+        if shard.primary == self._view.known.node:
+            await ledger.remember(
+                lambda it: replace(it, is_bounded=bool(shard.heirs), has_lost=False)
+            )
+            ends = sent_at + timeout * _CLOCK_MARGIN
+            around.trust.term_changed(ends if shard.heirs else math.inf)
+            self._renewed_at, self.is_forced = sent_at, False
+        return True
+
+    async def change_shard(self, change: Callable[[Shard], Shard]) -> None:
+        """For a primary."""
+        async with self.ledger.lock:
+            for _ in range(_RENEWALS):
+                await self.ledger.read()
+                shard = self._view.known.shard
+                if shard is None or not self._view.known.is_primary():
+                    raise ClusterError("this server is not its shard's primary")
+                if await self.renew(change(shard)):
+                    return
+        raise ClusterError("the shard's record keeps changing")
+
+    async def _stand_by(self, shard: Shard) -> None:
+        around, ledger, node = self._around, self.ledger, self._view.known.node
+        link = around.replication.link
+        is_in_step = link is not None and link.is_up() and link.status is not Status.CATCHING_UP
+        await ledger.remember(
+            lambda known: replace(
+                known, is_bounded=True, has_lost=known.has_lost and not is_in_step
+            )
+        )
+        await ledger.read_live()
+        now, beat = around.clock(), json.loads(ledger.seen.get(self._beat_key, b"{}"))
+        watched = [shard.term, beat.get("id")]
+        if watched != self._watched:
+            self._watched, self._watched_from = watched, now
+        if self._reached_from == NEVER:
+            self._reached_from = now
+        timeout = max(self.timeout(), beat.get("timeout", 0))
+        if now - self._watched_from < timeout / 2:
+            return
+        reports = await self._reports(watched, beat)
+        delay = 0.0 if self.is_forced else election.delay(shard, node, reports)
+        # When etcd has been away, the primary is given time to find it again.
+        has_waited = now - self._reached_from >= min(timeout, 1.0)
+        if delay is not None and has_waited and now - self._watched_from >= timeout + delay:
+            log.warning("The primary has been silent for %.1f s", now - self._watched_from)
+            await self.renew(shard.succeeded_by(node, []))
+
+    async def _reports(self, watched: list[Any], beat: dict[str, Any]) -> dict[str, Report]:
+        """Those made during this silence, once this server has made its own."""
+        ledger, known, feed = self.ledger, self._view.known, self._around.replication.feed
+        own = Report(
+            not known.has_lost,
+            feed.history == beat.get("history"),
+            history.promotions(feed.history),
+            feed.offset if feed.active else -1,
+        )
+        key, report = ledger.live + known.node, encode([watched, own])
+        if ledger.seen.get(key) != report:
+            await self._store.swap({}, {key: report})
+        found = {
+            key.removeprefix(ledger.live): json.loads(value)
+            for key, value in ledger.seen.items()
+            if key.startswith(ledger.live) and key != self._beat_key
+        }
+        reports = {node: Report(*it) for node, (of, it) in found.items() if of == watched}
+        return {**reports, known.node: own}
+
+
+async def wait_for(holds: Callable[[], object], seconds: float, failure: str) -> None:
+    try:
+        async with asyncio.timeout(seconds):
+            while not holds():
+                await asyncio.sleep(0.001)
+    except TimeoutError:
+        raise ClusterError(failure) from None

@@ -1,0 +1,63 @@
+"""Finds the keys of some slots, and deletes those that belong to another shard."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import closing
+
+from sketchd.cluster import cargo
+from sketchd.cluster.environment import Surroundings, ask
+from sketchd.cluster.layout import ClusterError, SlotMap
+from sketchd.cluster.slots import key_slot
+from sketchd.engine import dispatch
+from sketchd.engine.deadlines import Entry
+from sketchd.engine.session import Session
+from sketchd.engine.state import Engine
+from sketchd.protocol.request import Request
+
+_KEYS_A_TURN = 1000
+
+
+async def entries_in(engine: Engine, slots: frozenset[int]) -> AsyncIterator[list[Entry]]:
+    """From the top down, as SCAN goes, so that no key that stays is missed."""
+    flags, top = cargo.flags_of(slots), len(engine.keyspace.database(0).order)
+    while top:
+        order = engine.keyspace.database(0).order
+        end = min(top, len(order))
+        top = max(0, end - _KEYS_A_TURN)
+        yield cargo.among(order[top:end], flags)
+        await asyncio.sleep(0)
+
+
+async def delete(around: Surroundings, slots: frozenset[int], may: Callable[[], bool]) -> None:
+    """For as long as `may` says so, and this is a primary that can write."""
+    session = Session(around.engine)
+    async for entries in entries_in(around.engine, slots):
+        if not (may() and around.view.known.is_primary() and around.storage.is_sound()):
+            raise ClusterError("the slots or the roles changed while keys were being deleted")
+        if entries:
+            session.now = around.storage.machine.unix_ms()
+            request = Request.of([b"DEL", *[entry.key for entry in entries]])
+            dispatch.run(session, dispatch.find(session, request))
+            session.reply.truncate(0)
+            around.storage.commit_soon()
+
+
+async def sweep(around: Surroundings) -> None:
+    """A slot's keys go only once its owner has stored that it is. So no copy is ever the last."""
+    known, own = around.view.known, around.view.known.shard
+    assert own is not None
+    foreign = known.map.where(lambda it: bool(it.owner) and own.id not in (it.owner, it.target))
+    held: set[int] = set()
+    async for entries in entries_in(around.engine, foreign):
+        held.update(key_slot(entry.key) for entry in entries)
+    for owner in {known.map.slots[number].owner for number in held}:
+        slots = frozenset(number for number in held if known.map.slots[number].owner == owner)
+        shard = known.owner_of(known.map.slots[min(slots)])
+        if shard is None:
+            raise ClusterError("some keys here belong to a shard that is unknown")
+        with closing(await around.call(shard.address())) as channel:
+            reply = await ask(channel, {"do": "learn", "map": known.map.fields()})
+        theirs = SlotMap.of(reply["map"])
+        if reply["shard"] != owner or any(theirs.slots[it].owner != owner for it in slots):
+            raise ClusterError("some keys here belong to a shard that does not claim them")
+        await delete(around, slots, lambda: around.view.known.map is known.map)
