@@ -10,7 +10,7 @@ SANITIZED_TESTS := --ignore=tests/sketches/accuracy tests/test_two_builds.py \
 
 export PATH := $(abspath .tools/bin):$(PATH)
 
-.PHONY: run build test test-interpreted test-sanitized test-lowest simulate chaos lint docs bench bench-scale accuracy clean
+.PHONY: run build test test-interpreted test-sanitized test-lowest simulate chaos compare lint docs bench bench-scale accuracy clean
 
 run: build
 	$(BIN)/python -m sketchd $(ARGS)
@@ -49,6 +49,10 @@ simulate: build
 # Needs PostgreSQL.
 chaos: build .tools/bin/redis-server
 	$(BIN)/python -m pytest -s tests/chaos/chaos.py $(ARGS)
+
+# PEER is the host:port of an empty Redis, with RedisBloom for the sketches to be compared too.
+compare: build
+	$(BIN)/python -m tests.comparison $(or $(PEER),$(error give PEER=host:port)) $(ARGS)
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -190,7 +190,7 @@ class _Merge(Merge):
         count = parse.integer(args[2], "ERR T-Digest: error parsing numkeys")
         if count <= 0:
             raise CommandError("ERR T-Digest: numkeys needs to be a positive integer")
-        if count > len(args) - 3:
+        if count > len(args) - 3 or (len(args) > 3 + count and args[-1].upper() == b"COMPRESSION"):
             raise wrong_arity("tdigest.merge")
         words = args[3 + count :]
         self.options = parse.options(words, ("OVERRIDE",), ("COMPRESSION",), _WRONG_KEYWORD)
