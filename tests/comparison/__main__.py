@@ -59,7 +59,7 @@ def main():
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        server = ServerProcess(folder, "--appendonly", "no")
+        server = ServerProcess(folder, "--appendonly", "no", "--scripts", "yes")
         stack.callback(server.dispose)
         try:
             comparison = Comparison(("127.0.0.1", server.start().port), options.peer)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tests.comparison import templates
 from tests.comparison.templates import CHOICES, CREATORS, KEYS, ODD_WORDS
 
-_CONTAINERS = {"ACL", "CLIENT", "COMMAND", "CONFIG", "LATENCY", "MEMORY", "MODULE", "SLOWLOG"}
+_CONTAINERS = re.compile("ACL|CLIENT|COMMAND|CONFIG|LATENCY|MEMORY|MODULE|SCRIPT|SLOWLOG")
 _SIZING = re.compile(r".*\.(RESERVE|INSERT|INSERTNX|INITBY.*|CREATE)|TDIGEST.MERGE")
 _WITH_TTL = {"EXPIRE", "PEXPIRE", "SETEX", "PSETEX", "RESTORE"}
 _MOST_CELLS = 2_000_000
@@ -21,7 +21,7 @@ class Step(NamedTuple):
 
 
 def name_of(words):
-    return " ".join(words[: 1 + (words[0].upper() in _CONTAINERS)]).upper()
+    return " ".join(words[: 1 + bool(_CONTAINERS.fullmatch(words[0].upper()))]).upper()
 
 
 def names_in(template):

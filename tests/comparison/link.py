@@ -55,7 +55,7 @@ class Link:
         """Every reply up to the end of the connection, however many each request has."""
         replies = []
         try:
-            self._send([*requests, ["QUIT"]])
+            self._send([*requests, ["RESET"], ["QUIT"]])  # with replies off, Redis does not quit
             while self._stream.peek(1):
                 replies.append(self._read())
         except ConnectionResetError:

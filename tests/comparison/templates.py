@@ -5,6 +5,8 @@ that is meant for a Bloom filter, and so on through CREATORS; $k is any key. A w
 each server last gave to DUMP or SCANDUMP. A semicolon parts the requests of one step.
 """
 
+import hashlib
+
 FAR = 4_102_444_800  # no deadline falls during a run, so no reply depends on its timing
 
 CREATORS = {
@@ -55,7 +57,8 @@ REQUESTS = [
     *("COMMAND LIST FILTERBY PATTERN $name", "ACL WHOAMI", "ACL USERS", "ACL LIST", "ACL CAT"),
     *("MODULE LIST", "SLOWLOG LEN", "SLOWLOG GET 1", "LATENCY LATEST", "LATENCY HISTOGRAM $name"),
     *(f"{it} HELP" for it in ("ACL", "CLIENT", "COMMAND", "CONFIG", "LATENCY", "MEMORY")),
-    *("MODULE HELP", "SLOWLOG HELP"),
+    *("MODULE HELP", "SLOWLOG HELP", "SCRIPT HELP", "ACL GETUSER nobody"),
+    *("EVAL $script 1 $s $i", "EVAL_RO $script 1 $s $i", "SCRIPT LOAD $script"),
 ]
 RARE = ["FLUSHDB $flush", "FLUSHALL $flush", "SELECT $db"]  # they take the sketches away
 
@@ -72,6 +75,7 @@ STEPS = [
     "UNWATCH; MULTI; $request; $request; EXEC",
     "UNWATCH; WATCH $k $k; $request; MULTI; $request; EXEC",
     "MULTI; $request; MULTI; DISCARD",
+    "SCRIPT LOAD return(1); SCRIPT EXISTS $sha; EVALSHA $sha 0; EVALSHA_RO $sha 1 $k",
     "ACL SETUSER compared off $rule $rule; ACL GETUSER compared; ACL DELUSER compared",
 ]
 # Each has a connection of its own, as it changes the protocol or the number of replies.
@@ -125,6 +129,13 @@ CHOICES = {
     "switch": ["ON", "OFF"],
     "name": ["get", "set", "del", "pfadd", "nothing"],
     "rule": ["~b*", "+get", "-@all", "+@read", ">secret", "resetkeys", "allkeys", "+nothing", "?"],
+    "script": [
+        *("return(1)", "return{1.5,ARGV[1],true,false,{ok='a'},nil,2}", "return", "return(", "x=1"),
+        *("return(redis.call('GET',KEYS[1]))", "return(redis.pcall('INCRBY',KEYS[1],ARGV[1]))"),
+        *("return(redis.call('NOTHING'))", "return(redis.error_reply('MY'))", "error('no')"),
+        "return(cjson.encode({KEYS[1],redis.sha1hex(ARGV[1])}))",
+    ],
+    "sha": [hashlib.sha1(b"return(1)").hexdigest(), "0" * 40, "short"],
     "hello": ["", "2", "3", "3 SETNAME $i", "2 AUTH default $i"],
     "login": ["$i", "default $i", "nobody $i"],
     "reply": ["ON", "OFF", "SKIP"],
@@ -139,6 +150,11 @@ ODD_WORDS = [
 LEFT_OUT = {
     "stops the peer or replaces its data": ["SHUTDOWN", "REPLICAOF", "SLAVEOF"],
     "writes the peer's files": ["SAVE", "BGSAVE", "BGREWRITEAOF", "CONFIG REWRITE"],
-    "changes the peer for good": ["CONFIG SET", "CONFIG RESETSTAT", "SLOWLOG RESET"],
-    "reaches the peer's other clients": ["CLIENT KILL", "MONITOR"],
+    "changes the peer for good": [
+        "CONFIG SET",
+        "CONFIG RESETSTAT",
+        "SLOWLOG RESET",
+        "SCRIPT FLUSH",
+    ],
+    "reaches the peer's other clients": ["CLIENT KILL", "MONITOR", "SCRIPT KILL"],
 }

@@ -10,11 +10,18 @@ from tests.comparison.generate import Step, is_safe, without_generator
 from tests.comparison.known import KNOWN
 from tests.comparison.link import Lost
 from tests.comparison.side import Occupied
-from tests.support import ROOT, program
+from tests.support import ROOT, ServerProcess, program
 
 
 def between(ours, theirs):
     return closing(Comparison(("127.0.0.1", ours.port), ("127.0.0.1", theirs.port)))
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    server = ServerProcess(tmp_path_factory.mktemp("compared"), "--scripts", "yes").start()
+    yield server
+    server.dispose()
 
 
 @pytest.fixture
