@@ -86,6 +86,8 @@ KNOWN = [
     ),
     Known("`SET … IFDEQ`", "SET .* IFDEQ ", "-ERR syntax error", ""),
     Known("`SCAN`", r"SCAN (?!0 .*COUNT \d{3})", r"\*", r"\*"),
+    Known("`SCAN`", r"SCAN (?!\d+( |$))", "-ERR invalid cursor", r"\*"),
+    Known("A key pattern after", r"ACL SETUSER .*ALLKEYS ~", r"\+OK", "-.*Adding a pattern after"),
     Known("`EXEC` with arguments", "EXEC ", _ARITY, "-EXECABORT"),
     Known("`READONLY`, `READWRITE`", "READ(ONLY|WRITE)$", r"\+OK", "-ERR This instance has"),
     Known("A NUL in a client's name", r"(CLIENT SET|HELLO).*\x00", ".*-ERR .*cannot contain", ""),
