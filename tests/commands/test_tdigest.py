@@ -112,3 +112,9 @@ def test_refusals_change_nothing(run):
     for command in ("CREATE u", "MERGE u 1 t", "MERGE t 1 t COMPRESSION 200"):
         assert run("TDIGEST." + command).startswith("OOM")
     assert contents(run.engine) == before
+
+
+def test_a_merge_that_ends_in_compression_lacks_a_word(run):
+    run("TDIGEST.CREATE compression")
+    assert run("TDIGEST.MERGE d 1 compression COMPRESSION").startswith("ERR wrong number of arg")
+    assert run("TDIGEST.MERGE d 1 compression") == b"OK"

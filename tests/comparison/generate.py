@@ -107,7 +107,12 @@ class Generator:
         self._creators += [it for it in self._creators if family in it.split()] * 4
 
     def steps(self, count):
-        return [self._step() for _ in range(count)]
+        steps = [self._step() for _ in range(count)]
+        for requests, _ in steps:
+            # Redis drops the destination's TTL. This shows it at once, not many steps later.
+            merges = [words for words in requests if name_of(words) == "TDIGEST.MERGE"]
+            requests += [["PERSIST", *words[1:2]] for words in merges]
+        return steps
 
     def _step(self):
         rng = self._rng

@@ -71,6 +71,7 @@ _ROUND_TRIP = (
 STEPS = [
     _ROUND_TRIP.format("BF", key="b1"),
     _ROUND_TRIP.format("CF", key="f1"),
+    ";".join(["CF.ADD f2 again"] * 6),
     "DUMP $k; RESTORE $k $lifetime <payload> $restore",
     "UNWATCH; MULTI; $request; $request; EXEC",
     "UNWATCH; WATCH $k $k; $request; MULTI; $request; EXEC",
