@@ -1,0 +1,19 @@
+import pytest
+
+from tests.cluster.rig import Cluster, Etcd
+
+
+@pytest.fixture(scope="session")
+def etcd(tmp_path_factory):
+    """Of one member. It is shared, so a test that harms etcd starts its own."""
+    etcd = Etcd(tmp_path_factory.mktemp("etcd")).start()
+    yield etcd
+    etcd.kill()
+
+
+@pytest.fixture
+def cluster(etcd, new_server):
+    """With no servers yet."""
+    cluster = Cluster(etcd, new_server)
+    yield cluster
+    cluster.dispose()
