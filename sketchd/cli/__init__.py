@@ -8,6 +8,7 @@ import sys
 # imported, so that the server loads no more than serving needs.
 SUBCOMMANDS = {
     "check": ("check", "Verify a data folder, or repair it."),
+    "cluster": ("cluster", "Show a cluster, move its slots, or run one on this machine."),
     "export": ("export", "Write the keys of a running server to a file."),
     "guard": ("guard", "Follow a table with a guard, or rebuild or verify one."),
     "import": ("import_", "Copy the sketches of a running Redis or sketchd, or of a file."),

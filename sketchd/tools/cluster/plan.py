@@ -1,0 +1,45 @@
+"""Which slots go where. A plan follows from the map alone, so any run can finish another's."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+BATCH = 2048  # slots. Each move forks once, and a failed one starts again.
+
+
+class Step(NamedTuple):
+    source: str | None  # None for slots that have no owner
+    target: str
+    slots: tuple[int, ...]
+
+
+def even(held: Mapping[str | None, Collection[int]], takers: Collection[str]) -> list[Step]:
+    """All the slots in `held` end in equal shares among the takers, by the fewest moves."""
+    share, extra = divmod(sum(map(len, held.values())), len(takers))
+    fullest_first = sorted(takers, key=lambda name: (-len(held[name]), name))
+    return _steps(held, {name: share + (at < extra) for at, name in enumerate(fullest_first)})
+
+
+def emptying(
+    held: Mapping[str | None, Collection[int]], source: str, takers: Collection[str]
+) -> list[Step]:
+    """Only the source's slots move, to those that have the fewest."""
+    shares = {name: len(held[name]) for name in sorted(takers)}
+    for _ in held[source]:
+        shares[min(shares, key=shares.__getitem__)] += 1
+    return _steps({name: held[name] for name in (source, *takers)}, shares)
+
+
+def _steps(held: Mapping[str | None, Collection[int]], shares: Mapping[str, int]) -> list[Step]:
+    lacks = {name: shares[name] - len(held[name]) for name in sorted(shares)}
+    steps = []
+    for source in sorted(held, key=lambda name: name or ""):
+        spare = sorted(held[source])[shares.get(source or "", 0) :]
+        for target in lacks:
+            while spare and lacks[target] > 0:
+                count = min(len(spare), lacks[target])
+                if source is not None:
+                    batches = -(-count // BATCH)
+                    count = -(-count // batches)  # of like sizes
+                steps.append(Step(source, target, tuple(spare[:count])))
+                spare, lacks[target] = spare[count:], lacks[target] - count
+    return steps
