@@ -243,4 +243,12 @@ def cluster_peer(call: Call) -> None:
         raise CommandError(SYNTAX) from None
     if request.get("do") == "begin":
         client.on_close.append(partial(cluster.target.forget, client))
-    _reply_later(call, cluster.serve(client, request, call.word(3)))
+    data = call.word(3)
+
+    async def serve() -> object:
+        try:
+            return await cluster.serve(client, request, data)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ClusterError(f"the request is malformed: {error!a:.200}") from None
+
+    _reply_later(call, serve())
