@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DECLARATIONS := $(shell find -L sketchd -name '*.pxd')
-PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal
+PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal --ignore=tests/cluster
 SANITIZERS := -O0 -g1 -fno-wrapv -fsanitize=address,undefined \
 	-fno-sanitize=null,nonnull-attribute,pointer-overflow -fno-sanitize-recover=all
 SANITIZED_TESTS := --ignore=tests/sketches/accuracy tests/test_two_builds.py \
@@ -10,7 +10,7 @@ SANITIZED_TESTS := --ignore=tests/sketches/accuracy tests/test_two_builds.py \
 
 export PATH := $(abspath .tools/bin):$(PATH)
 
-.PHONY: run build test test-interpreted test-sanitized test-lowest simulate chaos compare lint docs bench bench-scale accuracy clean
+.PHONY: run build test test-cluster test-interpreted test-sanitized test-lowest simulate chaos chaos-cluster compare lint docs bench bench-cluster bench-scale accuracy clean
 
 run: build
 	$(BIN)/python -m sketchd $(ARGS)
@@ -19,6 +19,10 @@ build: $(VENV)/compiled
 
 test: build
 	$(PYTEST) $(ARGS)
+
+# By file, as a file's tests share their servers.
+test-cluster: build .tools/bin/etcd
+	$(BIN)/python -m pytest -n 2 --dist loadfile tests/cluster $(ARGS)
 
 # A compiled module hides its source, so these run in a copy that has none.
 copy = rm -rf $(1) && mkdir -p $(1) && tar -c --exclude='*.so' --exclude=__pycache__ \
@@ -50,6 +54,9 @@ simulate: build
 chaos: build .tools/bin/redis-server
 	$(BIN)/python -m pytest -s tests/chaos/chaos.py $(ARGS)
 
+chaos-cluster: build .tools/bin/etcd
+	$(BIN)/python -m pytest -s tests/chaos/cluster.py $(ARGS)
+
 # PEER is the host:port of an empty Redis, with RedisBloom for the sketches to be compared too.
 compare: build
 	$(BIN)/python -m tests.comparison $(or $(PEER),$(error give PEER=host:port)) $(ARGS)
@@ -70,6 +77,9 @@ bench: build .tools/bin/redis-server
 bench-scale: build .tools/bin/redis-server
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
+bench-cluster: build .tools/bin/etcd
+	$(BIN)/python -m benchmarks.cluster $(ARGS)
+
 accuracy: build
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
@@ -78,7 +88,7 @@ clean:
 	find sketchd protocol -name '*.so' -delete
 
 # Redis and etcd come from conda-forge. Without micromamba, whichever is on PATH is used.
-.tools/bin/redis-server:
+.tools/bin/redis-server .tools/bin/etcd:
 	! command -v micromamba >/dev/null || micromamba create -qy -p $(abspath .tools) -c conda-forge redis-server=8.8.0 etcd
 
 # Only the dependencies are installed: every target runs the checkout itself.

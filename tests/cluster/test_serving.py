@@ -2,7 +2,9 @@
 
 import asyncio
 import binascii
+import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 import redis.asyncio
@@ -10,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sketchd.cluster.slots import SLOTS, key_slot
+from sketchd.storage import manifest
 from tests.cluster.rig import Cluster, ask, key_in
 from tests.server.clients.test_node import SCRIPTS
-from tests.support import ServerProcess, as_dict, program, unavailable, wait_until
+from tests.support import FIXTURES, ServerProcess, as_dict, program, unavailable, wait_until
 
 CROSS_SLOT = "CROSSSLOT Keys in request don't hash to the same slot"
 
@@ -252,3 +255,14 @@ def test_a_single_servers_folder_becomes_the_first_shard(cluster, new_server):
     other.arguments = cluster.settings("b")
     assert other.start(wait=False).process.wait(60) == 1
     assert "only become the first shard" in other.log()
+
+
+def test_an_old_folder_keeps_its_slots_and_its_keys(cluster, new_server):
+    server = new_server(*cluster.settings("a"), start=False)
+    shutil.copytree(FIXTURES / "data-v1-cluster", server.dir, dirs_exist_ok=True)
+    path = server.dir / manifest.NAME  # or it would be taken for a copy, which is another node
+    path.write_bytes(replace(manifest.read(path), home="", stopped_at=0).encode())
+    wire = server.start().wire()
+    node = [b"127.0.0.1", server.port, b"1" * 40, []]
+    wait_until(lambda: wire("CLUSTER SLOTS") == [[0, SLOTS - 1, node]])
+    assert wire("BF.MEXISTS chunked ada bob") == [1, 0]
