@@ -39,7 +39,7 @@ class History:
     def __init__(self, seed, root, say):
         self.random = rng = random.Random(seed)
         self.world = world = World(rng)
-        self._say = lambda text: say(f"{world.now:7.3f} {text}")
+        self.say = lambda text: say(f"{world.now:7.3f} {text}")
         trusts_replicas = rng.random() < 0.4
         settings = {
             "guard_trust_replicas": trusts_replicas,
@@ -52,16 +52,16 @@ class History:
         # With the last, many adds set no bit, and the filter grows.
         shape = rng.choice([(0.001, 50), (0.001, 50), (0.9, 30)])
         self.max_lag_ms = rng.choice([0, 0, 0, 60, 250])  # 0 for a table that nobody follows
-        self._say(f"{settings}, error and capacity {shape}, MAXLAG {self.max_lag_ms}")
+        self.say(f"{settings}, error and capacity {shape}, MAXLAG {self.max_lag_ms}")
 
         hosts = {}
         self.oracle = oracle = Oracle(world, hosts)
         self.cluster = cluster = Cluster(world, hosts, oracle, root, settings)
         table = Table(oracle, self.max_lag_ms)
-        self.readers = Readers(cluster, oracle, self._say)
+        self.readers = Readers(cluster, oracle, self.say)
         writers = Writers(cluster, oracle, table, self.readers, trusts_replicas)
         if self.max_lag_ms:
-            self.keeper = Followers(cluster, oracle, table, writers, shape, self._say)
+            self.keeper = Followers(cluster, oracle, table, writers, shape, self.say)
         else:
             self.keeper = Rebuilder(cluster, oracle, table, writers, shape, self._pass)
         self._replicas_answer = trusts_replicas and not self.max_lag_ms
@@ -75,7 +75,7 @@ class History:
         for _ in range(ROUNDS):
             for step in self._plan_round():
                 if outcome := step():
-                    self._say(f"{step.__name__}: {outcome}")
+                    self.say(f"{step.__name__}: {outcome}")
                     self._pass_busily(self.random.choice(PAUSES))
             self._pass(self.random.choice([0, 0.6]))
             self._calm()
@@ -109,7 +109,7 @@ class History:
 
     def _calm(self):
         """With every fault over, one rebuild has to be enough for the guards to answer."""
-        self._say("calm")
+        self.say("calm")
         cluster = self.cluster
         cluster.mend(self._until)
         self._pass(0.02)
@@ -139,6 +139,10 @@ class History:
         self._pass(TIMEOUT + 0.3)
         return "for repl-timeout"
 
+    def outcome(self):
+        guard = "followed guards" if self.max_lag_ms else "rebuilt guards"
+        return Counter({f"{who} of {guard}": n for who, n in self.oracle.denials.items()})
+
 
 class _Faults(logging.Handler):
     """Takes the servers' log, in which a traceback is a failure."""
@@ -148,17 +152,21 @@ class _Faults(logging.Handler):
         self._history = history
 
     def emit(self, record):
-        self._history._say(f"    {record.getMessage()}")
+        self._history.say(f"    {record.getMessage()}")
         if record.exc_info:
             self._history.world.faults.append(record.exc_info[1])
 
 
 def simulate(seed, say=lambda line: None):
     """Raises Violation, or a server's own fault. Counts the absent keys denied, by whom."""
+    return run_history(History, seed, say)
+
+
+def run_history(kind, seed, say):
     log = logging.getLogger("sketchd")
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(dir=in_memory) as root, contextlib.ExitStack() as stack:
-        history = History(seed, Path(root), say)
+        history = kind(seed, Path(root), say)
         log.addHandler(handler := _Faults(history))
         log.propagate = False
         stack.callback(_close_files_under, root)
@@ -168,8 +176,7 @@ def simulate(seed, say=lambda line: None):
         stack.callback(history.readers.end)
         stack.callback(history.world.end)
         history.run()
-        guard = "followed guards" if history.max_lag_ms else "rebuilt guards"
-        return Counter({f"{who} of {guard}": n for who, n in history.oracle.denials.items()})
+        return history.outcome()
 
 
 def _close_files_under(root):

@@ -154,6 +154,9 @@ class Host:
         self.wipe()
         shutil.copytree(self._backup, self.folder)
 
+    def accept(self, caller):
+        return Peer(self.node, lambda request: self._watcher.heard(self, caller, request))
+
     async def _connect(self, _, port, limit):
         other, ports = self._hosts[port], (self.port, port)
         while frozenset(ports) in self.world.cut or (other.is_serving and not other.is_ready):
@@ -161,7 +164,7 @@ class Host:
         if not other.is_ready:
             raise ConnectionRefusedError("nobody is there")
         reader = asyncio.StreamReader(limit)
-        peer = Peer(other.node, lambda request: self._watcher.heard(other, self, request))
+        peer = other.accept(self)
         near = End(self.process, ports, reader.feed_data, reader.feed_eof)
         far = End(other.process, ports, peer.data_received, lambda: peer.connection_lost(None))
         near.other, far.other = far, near

@@ -157,6 +157,9 @@ class End:
             self._unsent.append(data)
             self.pump()
 
+    async def drain(self):
+        """Nothing is ever too much."""
+
     def close(self):
         if not self._closed:
             self.write(None)
