@@ -16,6 +16,7 @@ from sketchd.sketches.core import codec, pieces
 from sketchd.storage import records
 
 MAX_TAIL_BYTES = 256 << 20
+OUTRUN = "the slots are written to faster than they can be sent"
 
 _RECORD_BYTES = 128 * 1024
 _HEADER = records.RECORD_HEADER
@@ -84,7 +85,7 @@ class Tail:
                 self.records.append(records.frame([(stamp, kept)]))
                 self.size += len(self.records[-1])
             if self.size > MAX_TAIL_BYTES:
-                self.failure = "the slots are written to faster than they can be sent"
+                self.failure = OUTRUN
 
     def pop(self, most: int) -> bytes:
         """Whole records, until they pass that many bytes."""

@@ -7,7 +7,8 @@ unknown outcome, marked slots are not served until etcd has taken either the swa
 
 import asyncio
 import logging
-from contextlib import aclosing, closing, suppress
+from collections.abc import Coroutine, Iterator
+from contextlib import aclosing, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,8 +26,11 @@ LONGEST_PAUSE = 1.0  # seconds, after which a move is given up
 
 _PIECE_BYTES = 512 * 1024
 _PIECES_IN_FLIGHT = 8
-_SHORT_TAIL = 256 * 1024
-_CATCH_UP_ROUNDS = 10
+_SHORT_TAIL = 1 << 20
+_LONG_TAIL = cargo.MAX_TAIL_BYTES // 4
+_CATCH_UP_ROUNDS, _FREE_ROUNDS = 20, 2
+_BRAKE_SECONDS, _LOOK_SECONDS = 0.05, 0.005
+_WATCH_SECONDS = 0.1
 _STAGED_SECONDS = 30
 
 
@@ -37,6 +41,16 @@ class Move:
     step: str = "measuring"
     bytes: int = 0  # that its keys take in memory
     sent: int = 0
+    rounds: int = 0  # of catching up
+
+
+@contextmanager
+def _meanwhile(work: Coroutine[None, None, None]) -> Iterator[None]:
+    task = asyncio.create_task(work)
+    try:
+        yield
+    finally:
+        task.cancel()
 
 
 class Source:
@@ -72,7 +86,8 @@ class Source:
             if target is None or target.id == own.id:
                 raise ClusterError("the target has to be another shard of this cluster")
             self.move = Move(name, len(slots))
-            with closing(await self._around.call(target.address())) as channel:
+            channel = await self._around.call(target.address())
+            with closing(channel), _meanwhile(self._watch(channel, name, target)):
                 marks = await self._mark(channel, own, target, slots)
                 await self._carry(channel, name, marks)
         except OSError as error:
@@ -80,6 +95,12 @@ class Source:
         finally:
             self.move, self.is_busy = None, False
             self._view.pause(frozenset())
+
+    async def _watch(self, channel: Channel, name: str, target: Shard) -> None:
+        """A target that hangs never closes the channel, and its successor needs this one free."""
+        while self._view.known.shards.get(name, target).term == target.term:
+            await asyncio.sleep(_WATCH_SECONDS)
+        channel.close()
 
     async def _mark(
         self, channel: Channel, own: Shard, target: Shard, slots: frozenset[int]
@@ -107,20 +128,37 @@ class Source:
         storage, flags = self._around.storage, cargo.flags_of(frozenset(marks))
         tail, self._in_flight = cargo.Tail(flags), 0
         try:
-            self._reach("copying")
-            await self._send_keys(channel, flags, tail)
-            self._reach("catching up")
-            for _ in range(_CATCH_UP_ROUNDS):
-                await self._send_tail(channel, tail)
-                await ask(channel, {"do": "settle"})
-                if tail.size <= _SHORT_TAIL:
-                    break
-            async with self._member.ledger.lock:  # rather than pause while etcd is away
-                await self._member.ledger.read()
+            with _meanwhile(self._brake(frozenset(marks), tail)):
+                self._reach("copying")
+                await self._send_keys(channel, flags, tail)
+                self._reach("catching up")
+                await self._catch_up(channel, tail)
             await self._swap(channel, name, marks, tail)
         finally:
             if tail.take in storage.subscribers:
                 storage.subscribers.remove(tail.take)
+
+    async def _brake(self, slots: frozenset[int], tail: cargo.Tail) -> None:
+        """Slows writes that outrun the move by short pauses, so that the last one is short too."""
+        assert self.move is not None
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            if tail.size > (_LONG_TAIL if self.move.rounds < _FREE_ROUNDS else _SHORT_TAIL // 2):
+                self._view.pause(slots)
+                await asyncio.sleep(_BRAKE_SECONDS)
+                self._view.pause(frozenset())
+
+    async def _catch_up(self, channel: Channel, tail: cargo.Tail) -> None:
+        assert self.move is not None
+        while self.move.rounds < _CATCH_UP_ROUNDS:
+            await self._send_tail(channel, tail)
+            await ask(channel, {"do": "settle"})
+            async with self._member.ledger.lock:  # rather than pause while etcd is away
+                await self._member.ledger.read()
+            self.move.rounds += 1
+            if tail.size <= _SHORT_TAIL * self.move.rounds:
+                return
+        raise ClusterError(cargo.OUTRUN)
 
     async def _send_keys(self, channel: Channel, flags: bytes, tail: cargo.Tail) -> None:
         engine, storage = self._around.engine, self._around.storage

@@ -50,7 +50,7 @@ async def sweep(around: Surroundings) -> None:
     held: set[int] = set()
     async for entries in entries_in(around.engine, foreign):
         held.update(key_slot(entry.key) for entry in entries)
-    for owner in {known.map.slots[number].owner for number in held}:
+    for owner in sorted({known.map.slots[number].owner for number in held}):
         slots = frozenset(number for number in held if known.map.slots[number].owner == owner)
         shard = known.owner_of(known.map.slots[min(slots)])
         if shard is None:

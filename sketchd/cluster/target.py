@@ -31,10 +31,23 @@ class _Arrival:
 class Target:
     def __init__(self, around: Surroundings, member: Member) -> None:
         self.idle_from = around.clock()  # or it is busy, with `arrival`
-        self.arrival: _Arrival | None = None
+        self.arrivals = 0  # that have begun
+        self._arrival: _Arrival | None = None
+        self._beginning: object = None  # the caller of the latest `begin`, while it is connected
         self._around = around
         self._member = member
-        self._checked: object = None  # the map under which the arrival's marks last held
+        self._checked: object = None  # the knowledge by which the arrival last held
+
+    @property
+    def arrival(self) -> _Arrival | None:
+        """One that is undone or outlived is dropped, as a source that hangs never hangs up."""
+        arrival, known = self._arrival, self._around.view.known
+        if arrival is not None and known is not self._checked:
+            slots, self._checked = known.map.slots, known
+            is_in_term = known.shard is not None and known.shard.term == arrival.term
+            if not is_in_term or any(slots[it] != mark for it, mark in arrival.marks.items()):
+                self.forget(arrival.caller)
+        return self._arrival
 
     def _shard(self) -> Shard:
         known = self._around.view.known
@@ -61,26 +74,23 @@ class Target:
             raise ClusterError(f"the two clocks differ by {abs(skew)} ms, over {MAX_SKEW_MS}")
 
     async def begin(self, caller: object, request: Fields) -> None:
-        around = self._around
+        around, self._beginning = self._around, caller
         await self._member.ledger.learn_map(request["map"])
         shard, slots = self._shard(), slots_in(request["slots"])
         marks = {number: around.view.known.map.slots[number] for number in slots}
-        if self.arrival is not None or any(it.target != shard.id for it in marks.values()):
+        is_free = self.arrival is None and self._beginning is caller
+        if not is_free or any(it.target != shard.id for it in marks.values()):
             raise ClusterError("the move has been undone, or another has begun")
-        self.arrival = _Arrival(caller, marks, shard.term, Replayer(around.engine))
-        self._checked = None
+        self._arrival = _Arrival(caller, marks, shard.term, Replayer(around.engine))
+        self.arrivals += 1
         if set(shard.heirs) - set(shard.online):  # those would lack the slots
             await self._member.change_shard(lambda it: it.next(heirs=it.online))
         await sweeper.delete(around, slots, lambda: bool(self._current(caller)))
 
     def _current(self, caller: object) -> _Arrival:
-        arrival, slots = self.arrival, self._around.view.known.map
-        if arrival is None or arrival.caller is not caller or arrival.term != self._shard().term:
-            raise ClusterError("the move is over")
-        if slots is not self._checked:
-            if any(slots.slots[number] != mark for number, mark in arrival.marks.items()):
-                raise ClusterError("the move has been undone")
-            self._checked = slots
+        self._shard()
+        if (arrival := self.arrival) is None or arrival.caller is not caller:
+            raise ClusterError("the move has been undone")
         return arrival
 
     async def receive(self, caller: object, data: bytes) -> None:
@@ -121,6 +131,8 @@ class Target:
         for node in shard.heirs:
             if node not in arrival.heirs:
                 arrival.heirs[node] = await around.call(shard.members[node])
+                if arrival is not self._arrival:  # it was forgotten meanwhile
+                    arrival.heirs[node].close()
         holds = [ask(arrival.heirs[node], request) for node in shard.heirs]
         for outcome in await asyncio.gather(self._sync(), *holds, return_exceptions=True):
             if isinstance(outcome, BaseException):
@@ -149,7 +161,9 @@ class Target:
 
     def forget(self, caller: object) -> None:
         """Its connection has closed."""
-        if self.arrival is not None and self.arrival.caller is caller:
-            for channel in self.arrival.heirs.values():
+        if self._beginning is caller:
+            self._beginning = None
+        if self._arrival is not None and self._arrival.caller is caller:
+            for channel in self._arrival.heirs.values():
                 channel.close()
-            self.arrival, self.idle_from = None, self._around.clock()
+            self._arrival, self.idle_from = None, self._around.clock()
