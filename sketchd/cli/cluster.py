@@ -1,7 +1,7 @@
 """`sketchd cluster`: a cluster's state, its slots and its primaries."""
 
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import click
@@ -16,11 +16,15 @@ from sketchd.cli.terminal import (
     writable,
 )
 from sketchd.protocol.text import format_address
+from sketchd.server.config import title
+from sketchd.server.config.kinds import MAX_LOCAL_SHARDS
 from sketchd.tools import json_text
 from sketchd.tools.cluster.failover import fail_over
+from sketchd.tools.cluster.local import prepare
 from sketchd.tools.cluster.moves import Mover
 from sketchd.tools.cluster.plan import Step
 from sketchd.tools.cluster.status import describe
+from sketchd.tools.cluster.supervisor import Supervisor
 from sketchd.tools.cluster.survey import Servers, Survey
 from sketchd.tools.wording import counted, shown
 
@@ -106,7 +110,7 @@ def _move(mover: Mover) -> Survey:
     def tell(step: Step) -> None:
         slots = counted(len(step.slots), "slot")
         what = f"Gave {slots}" if step.source is None else f"Moved {slots} from {step.source}"
-        print(_safe(f"{what} to {step.target}."), file=redirected, flush=True)
+        print(shown(f"{what} to {step.target}.", _LONGEST_LINE), file=redirected, flush=True)
 
     with progress("Moving slots", sum(len(step.slots) for step in mover.steps)) as advance:
         return mover.run(advance, tell)
@@ -165,3 +169,31 @@ def failover(shard: str, to: str | None, force: bool, url: str) -> None:
     with closing(Servers(url)) as servers:
         primary = fail_over(servers, shard, to, force)
     click.echo(_safe(f"The primary of {shard} is {format_address(primary)}."))
+
+
+def _relay(index: int, line: bytes) -> None:
+    with suppress(OSError):  # the servers go on when nobody reads of them
+        click.echo(f"[{index}] {writable(shown(line, sys.maxsize), is_ascii_only())}")
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.option(
+    "--shards",
+    type=click.IntRange(1, MAX_LOCAL_SHARDS),
+    required=True,
+    metavar="N",
+    help="How many servers. A data folder keeps its number for good.",
+)
+@click.argument(
+    "settings", nargs=-1, type=click.UNPROCESSED, metavar="[conf-file] [--setting value ...]"
+)
+@one_line_errors()
+@messages_shown()
+def local(shards: int, settings: tuple[str, ...]) -> None:
+    """Run a cluster on this machine, with fixed slots and no etcd.
+
+    The servers listen on consecutive ports from --port, and keep their data in subfolders of
+    --dir. One that dies is restarted. `sketchd --help` lists the settings.
+    """
+    title.hide_secrets()
+    Supervisor(prepare(shards, list(settings)), _relay).run()

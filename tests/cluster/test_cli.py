@@ -1,7 +1,11 @@
 """`sketchd cluster`, against a real etcd."""
 
+import contextlib
 import json
+import os
+import pty
 import random
+import subprocess
 from collections import Counter
 
 import pytest
@@ -11,7 +15,7 @@ from sketchd.cli.cluster import main
 from sketchd.cluster.slots import SLOTS
 from sketchd.tools.cluster import plan
 from tests.cluster.rig import Cluster, ask, key_in, status
-from tests.support import free_port, wait_until
+from tests.support import ENVIRONMENT, SKETCHD, free_port, wait_until
 
 
 def cli(server, line, expected=0):
@@ -20,6 +24,20 @@ def cli(server, line, expected=0):
     assert result.exit_code == expected, result.output
     assert "Traceback" not in result.output
     return result.output
+
+
+def on_a_terminal(server, line):
+    ours, theirs = pty.openpty()
+    command, drawn = [*SKETCHD, "cluster", *line.split(), "--url", server.url], b""
+    environment = {**ENVIRONMENT, "TERM": "xterm"}
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment) as process:
+        os.close(theirs)
+        with contextlib.suppress(OSError):  # which is how a terminal ends
+            while data := os.read(ours, 1 << 16):
+                drawn += data
+    os.close(ours)
+    assert process.returncode == 0, drawn
+    return drawn.decode()
 
 
 def described(server):
@@ -80,7 +98,9 @@ def test_a_cluster_grows_and_shrinks(cluster):
     assert ask(a, f"BF.RESERVE {key_in(0, 100, 'large')} 0.01 4000000") == b"OK"
     assert cli(c, "rebalance").endswith("Slots: a 5,462, b 5,461, c 5,461.\n")
 
-    assert "its servers can be stopped" in cli(b, "drain b")
+    drawn = on_a_terminal(b, "drain b")
+    for words in ("Moving slots", "100%", "slots from b to c.", "its servers can be stopped"):
+        assert words in drawn
     assert ask(b, "DBSIZE") == 0
     assert cli(a, "rebalance") == "Slots: a 8,192, c 8,192.\n"
     assert b.stop() == 0

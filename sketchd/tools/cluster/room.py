@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from sketchd.cluster.slots import key_slot
 from sketchd.tools.cluster.plan import Step
@@ -37,7 +38,8 @@ def check(servers: Servers, survey: Survey, steps: Sequence[Step]) -> None:
 
 def _measure(servers: Servers, survey: Survey, source: str, route: dict[int, str]) -> Counter[str]:
     address = survey.shards[source].address()
-    client, needs, cursor = servers.client(address), Counter[str](), 0
+    client: Any = servers.client(address)
+    needs, cursor = Counter[str](), 0
     with setbacks(address):
         while True:
             cursor, page = client.scan(cursor, count=_KEYS_A_PAGE)
