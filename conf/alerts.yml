@@ -109,3 +109,73 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has used over 90% of maxmemory"
           description: At the limit no sketch can be made or grow, and a guard loses its trust.
+
+  # These take each Prometheus job for one cluster.
+  - name: sketchd-cluster
+    rules:
+      - alert: SketchdShardWithoutPrimary
+        # A shard whose servers are all gone is known by what it owned within the last day.
+        expr: |
+          max by (job, shard) (
+            last_over_time(sketchd_cluster_shard_slots[1d])
+              * on (job, instance) group_right last_over_time(sketchd_cluster_info[1d])
+          ) > 0
+          unless on (job, shard) (
+            sketchd_cluster_info and on (job, instance) sketchd_cluster_holds_term == 1
+          )
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The shard {{ $labels.shard }} of {{ $labels.job }} has no primary that takes writes"
+          description: See `sketchd cluster status`. Bring back etcd or a server, or else force a failover.
+
+      - alert: SketchdSlotsUnowned
+        expr: max by (job) (sketchd_cluster_slots_assigned) < 16384
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Some slots of {{ $labels.job }} have no shard"
+          description: Their keys are refused. Run `sketchd cluster rebalance`.
+
+      - alert: SketchdEtcdUnusable
+        expr: sketchd_cluster_etcd_ok == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot use etcd"
+          description: Without it a shard with replicas takes no writes and cannot fail over.
+
+      - alert: SketchdShardLostItsReplicas
+        expr: |
+          sketchd_connected_replicas == 0
+            and on (job, instance) sketchd_cluster_is_primary == 1
+            and on (job, instance) sketchd_cluster_shard_slots > 0
+            and on (job, instance) (sketchd_cluster_heirs > 0 or sketchd_cluster_term > 1)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The primary {{ $labels.instance }} has had a replica, and has none now"
+          description: No server can take over with its latest writes. Start one in its shard.
+
+      - alert: SketchdShardFlapping
+        expr: changes(sketchd_cluster_term[15m]) >= 4
+        labels:
+          severity: warning
+        annotations:
+          summary: "The shard of {{ $labels.instance }} keeps changing its primary"
+          description: Check etcd's latency and the servers' pauses, or raise cluster-node-timeout.
+
+      - alert: SketchdMoveStuck
+        expr: |
+          sketchd_cluster_slots_moving > 0 and sketchd_cluster_is_primary == 1
+            and changes(sketchd_cluster_shard_slots[30m]) == 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has been moving slots for 30 minutes, and none has left"
+          description: See `sketchd cluster status` and the logs of both primaries.

@@ -51,3 +51,60 @@ tests:
           - { labels: '{alertname="SketchdGuardOld",instance="a",key="old"}', value: 1 }
           - { labels: '{alertname="SketchdWindowFrozen",instance="b"}', value: 1 }
           - { labels: '{alertname="SketchdLogFailing",instance="b"}', value: 1 }
+
+  - interval: 1m
+    input_series:
+      - { series: 'sketchd_cluster_info{job="main",instance="fine",shard="a"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_shard_slots{job="main",instance="fine"}', values: 9000-100x40 }
+      - { series: 'sketchd_cluster_holds_term{job="main",instance="fine"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_is_primary{job="main",instance="fine"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_heirs{job="main",instance="fine"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_term{job="main",instance="fine"}', values: 2+0x40 }
+      - { series: 'sketchd_connected_replicas{job="main",instance="fine"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_etcd_ok{job="main",instance="fine"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_slots_assigned{job="main",instance="fine"}', values: 16384+0x40 }
+      - { series: 'sketchd_cluster_slots_moving{job="main",instance="fine"}', values: 100+0x40 }
+      - { series: 'sketchd_cluster_info{job="main",instance="replica",shard="a"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_shard_slots{job="main",instance="replica"}', values: 100+0x40 }
+      - { series: 'sketchd_cluster_holds_term{job="main",instance="replica"}', values: 0+0x40 }
+      - { series: 'sketchd_cluster_is_primary{job="main",instance="replica"}', values: 0+0x40 }
+      - { series: 'sketchd_cluster_heirs{job="main",instance="replica"}', values: 1+0x40 }
+      - { series: 'sketchd_connected_replicas{job="main",instance="replica"}', values: 0+0x40 }
+      - { series: 'sketchd_cluster_info{job="main",instance="cut",shard="b"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_shard_slots{job="main",instance="cut"}', values: 100+0x40 }
+      - { series: 'sketchd_cluster_holds_term{job="main",instance="cut"}', values: 0+0x40 }
+      - { series: 'sketchd_cluster_etcd_ok{job="main",instance="cut"}', values: 0+0x40 }
+      - { series: 'sketchd_cluster_info{job="main",instance="gone",shard="c"}', values: 1+0x10 stale }
+      - { series: 'sketchd_cluster_shard_slots{job="main",instance="gone"}', values: 100+0x10 stale }
+      - { series: 'sketchd_cluster_holds_term{job="main",instance="gone"}', values: 1+0x10 stale }
+      - { series: 'sketchd_cluster_info{job="main",instance="drained",shard="d"}', values: 1+0x10 stale }
+      - { series: 'sketchd_cluster_shard_slots{job="main",instance="drained"}', values: 0+0x10 stale }
+      - { series: 'sketchd_cluster_holds_term{job="main",instance="drained"}', values: 1+0x10 stale }
+      - { series: 'sketchd_cluster_info{job="main",instance="widowed",shard="e"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_shard_slots{job="main",instance="widowed"}', values: 100+0x40 }
+      - { series: 'sketchd_cluster_holds_term{job="main",instance="widowed"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_is_primary{job="main",instance="widowed"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_heirs{job="main",instance="widowed"}', values: 0+0x40 }
+      - { series: 'sketchd_cluster_term{job="main",instance="widowed"}', values: 1+1x40 }
+      - { series: 'sketchd_connected_replicas{job="main",instance="widowed"}', values: 0+0x40 }
+      - { series: 'sketchd_cluster_info{job="main",instance="alone",shard="f"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_shard_slots{job="main",instance="alone"}', values: 100+0x40 }
+      - { series: 'sketchd_cluster_holds_term{job="main",instance="alone"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_is_primary{job="main",instance="alone"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_heirs{job="main",instance="alone"}', values: 0+0x40 }
+      - { series: 'sketchd_cluster_term{job="main",instance="alone"}', values: 1+0x40 }
+      - { series: 'sketchd_connected_replicas{job="main",instance="alone"}', values: 0+0x40 }
+      - { series: 'sketchd_cluster_slots_moving{job="main",instance="alone"}', values: 50+0x40 }
+      - { series: 'sketchd_cluster_info{job="other",instance="new",shard="a"}', values: 1+0x40 }
+      - { series: 'sketchd_cluster_slots_assigned{job="other",instance="new"}', values: 0+0x40 }
+    promql_expr_test:
+      - expr: count by (alertname, job, instance, shard) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - { labels: '{alertname="SketchdShardWithoutPrimary",job="main",shard="b"}', value: 1 }
+          - { labels: '{alertname="SketchdShardWithoutPrimary",job="main",shard="c"}', value: 1 }
+          - { labels: '{alertname="SketchdSlotsUnowned",job="other"}', value: 1 }
+          - { labels: '{alertname="SketchdEtcdUnusable",job="main",instance="cut"}', value: 1 }
+          - { labels: '{alertname="SketchdShardLostItsReplicas",job="main",instance="widowed"}', value: 1 }
+          - { labels: '{alertname="SketchdShardFlapping",job="main",instance="widowed"}', value: 1 }
+          - { labels: '{alertname="SketchdMoveStuck",job="main",instance="alone"}', value: 1 }

@@ -197,7 +197,8 @@ def test_the_operations_page_names_every_metric(server, wire):
     page = (ROOT / "docs" / "operations.md").read_text()
     names = re.findall(r"^# TYPE sketchd_(\w+)", fetch(server.metrics_port)[1], re.MULTILINE)
     assert [name for name in names if f"`{name}`" not in page] == []
-    assert set(re.findall(r"sketchd_(\w+)", ALERTS.read_text())) - {*names} == {"primary_link_up"}
+    alerted = re.findall(r"sketchd_(?!cluster_)(\w+)", ALERTS.read_text())  # see tests/cluster
+    assert {*alerted} - {*names} == {"primary_link_up"}
 
 
 def test_the_alerts_fire_when_they_should():

@@ -54,6 +54,16 @@ _FROM_INFO = {
         ("connected_slaves", "connected_replicas", "Replicas connected now."),
         ("master_link_status", "primary_link_up", "On a replica, 1 while it follows its primary."),
     ],
+    "cluster": [
+        ("cluster_slots_assigned", "cluster_slots_assigned", "Slots that have an owner."),
+        ("cluster_shard_slots", "cluster_shard_slots", "Those that this shard owns."),
+        ("cluster_slots_moving", "cluster_slots_moving", "Those that are on their way out of it."),
+        ("cluster_is_primary", "cluster_is_primary", "1 on its shard's primary."),
+        ("cluster_holds_term", "cluster_holds_term", "1 while this server may take writes."),
+        ("cluster_term", "cluster_term", "Rises by one with each new primary of the shard."),
+        ("cluster_heirs", "cluster_heirs", "Replicas that may succeed the shard's primary."),
+        ("cluster_etcd_ok", "cluster_etcd_ok", "0 while this server cannot use etcd."),
+    ],
     "cpu": [
         ("used_cpu_user", "cpu_user_seconds_total", "CPU time in the process."),
         ("used_cpu_sys", "cpu_system_seconds_total", "CPU time in the kernel."),
@@ -91,6 +101,8 @@ def collect(server: ServerInfo, findings: Findings, exported: Exported | None) -
             if field in fields:
                 text = str(int(value) if isinstance(value := fields[field], bool) else value)
                 yield _single(name, about, float(_STATUS.get(text, text)))
+    if shard := server.sections["cluster"]().get("cluster_shard"):
+        yield _labelled("cluster_info", "This server's shard.", ["shard"], {(shard,): 1})
     yield from _commands(server)
     yield from _engine(server)
     yield from _sketches(findings)
