@@ -8,17 +8,22 @@ import json
 import ssl
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import httpx
 
 from sketchd.cluster.environment import Unreachable
 
-_UNAUTHENTICATED = 401
+_BAD_TOKEN = 400, 401  # the first is for a JWT from before a change of users
 _REWATCH_SECONDS = 0.5
 _QUIET_SECONDS = 60  # after which a watch is made afresh, as its member may be cut off
 # Without it, a member that has no quorum stalls a call for seconds.
 _HEADERS = {"Grpc-Metadata-hasleader": "true"}
+
+
+class _Declined(ValueError):
+    """The request has not been carried out."""
 
 
 class Etcd:
@@ -37,6 +42,7 @@ class Etcd:
         self._login = login
         self._token = ""
         self._seconds = seconds
+        self._watching: asyncio.Timeout | None = None
         self._http = httpx.AsyncClient(
             headers=_HEADERS, verify=tls or False, timeout=None, trust_env=False
         )
@@ -49,6 +55,7 @@ class Etcd:
             b64decode(pair["key"]).decode().removeprefix(self._prefix): b64decode(pair["value"])
             for response in reply["responses"]
             for pair in response["response_range"].get("kvs", ())
+            if "value" in pair
         }
 
     async def swap(self, expected: Mapping[str, bytes | None], new: Mapping[str, bytes]) -> bool:
@@ -69,14 +76,19 @@ class Etcd:
         while True:
             url, timeout = f"{self._urls[0]}/v3/watch", httpx.Timeout(_QUIET_SECONDS, connect=1)
             try:
-                async with self._http.stream(
-                    "POST", url, json=body, headers=self._credentials(), timeout=timeout
-                ) as response:
+                async with (
+                    asyncio.timeout(None) as self._watching,
+                    self._http.stream(
+                        "POST", url, json=body, headers=self._credentials(), timeout=timeout
+                    ) as response,
+                ):
                     async for _ in response.aiter_raw():
                         if response.is_success:
                             changed()
             except (httpx.HTTPError, OSError):
                 pass
+            finally:
+                self._watching = None
             await asyncio.sleep(_REWATCH_SECONDS)
 
     async def close(self) -> None:
@@ -93,26 +105,31 @@ class Etcd:
         return {"Authorization": self._token} if self._token else {}
 
     async def _call(self, path: str, body: object) -> Any:
-        """It is tried once, and the next call goes to another member if it fails."""
+        """It runs at most once, and the next call goes to another member if it fails."""
         url = self._urls[0]
         try:
             async with asyncio.timeout(self._seconds):
-                if self._login[0] and not self._token:
+                if self._token:
+                    with suppress(_Declined):  # a token expires, and on each member by itself
+                        return await self._post(url, path, body)
+                    self._token = ""
+                if self._login[0]:
                     login = dict(zip(("name", "password"), self._login, strict=True))
                     self._token = (await self._post(url, "auth/authenticate", login))["token"]
                 return await self._post(url, path, body)
         except (httpx.HTTPError, OSError, ValueError, KeyError) as error:
             if self._urls[0] == url:
                 self._urls.append(self._urls.pop(0))
+                if self._watching is not None and not self._watching.expired():
+                    self._watching.reschedule(0)  # a member that hangs leaves a watch open
             reason = "it timed out" if isinstance(error, TimeoutError) else str(error)
             raise Unreachable(f"etcd cannot be used: {reason or type(error).__name__}") from None
 
     async def _post(self, url: str, path: str, body: object) -> Any:
         response = await self._http.post(f"{url}/v3/{path}", json=body, headers=self._credentials())
-        if response.status_code == _UNAUTHENTICATED:  # an idle token expires
-            self._token = ""
         if not response.is_success:
-            raise ValueError(f"status {response.status_code}, {response.text[:200]!a}")
+            kind = _Declined if response.status_code in _BAD_TOKEN else ValueError
+            raise kind(f"status {response.status_code}, {response.text[:200]!a}")
         return json.loads(response.content)
 
 

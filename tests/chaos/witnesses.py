@@ -121,10 +121,11 @@ class Witnesses:
             return
         if isinstance(replies[-1], Error):
             table.refused += 1
-        elif not any(isinstance(it, Error) for it in replies[-1]):
-            # A route is kept only with its connection, so this goes where the adds did.
-            if router.send(table, ("WAIT", 1, 100)) == [1]:
-                table.confirmed.append(row)
+            return
+        assert replies[-1][0] == b"OK", replies
+        # A route is kept only with its connection, so this goes where the adds did.
+        if router.send(table, ("WAIT", 1, 100)) == [1]:
+            table.confirmed.append(row)
 
     def _read(self, router, chance, port):
         """Of one server, whatever its role, and whether or not it has been replaced."""
