@@ -34,7 +34,7 @@ class Cluster:
         self._woken = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
         self._sweeping = asyncio.Lock()
-        self._swept: object = None  # the slots and the term for which that was last done
+        self._swept: object = None  # the slots, term and arrivals for which that was last done
         around.trust.term_changed(NEVER)
 
     async def open(self) -> None:
@@ -52,14 +52,14 @@ class Cluster:
 
     def _stored(self) -> Knowledge:
         storage, name = self._around.storage, self._around.settings.cluster_shard
-        fresh = Knowledge(self.member.new_id(), storage.folder_id(), name)
+        fresh = Knowledge(self.member.new_id(), storage.folder_id(), name, has_lost=True)
         if not (note := storage.read_note(NOTE)):
             return fresh
         known = Knowledge.decode(note)
         if known.name != name:
             raise ClusterError(f"the data folder belongs to the shard {known.name}, not to {name}")
         if storage.found_copy or known.folder != fresh.folder:  # it is not the node that it names
-            return replace(fresh, map=known.map, shards=known.shards, has_lost=True)
+            return replace(fresh, map=known.map, shards=known.shards)
         return replace(known, has_lost=known.has_lost or storage.found_doubt)
 
     def start(self) -> None:
@@ -138,9 +138,10 @@ class Cluster:
             shard = self._view.known.shard
             assert shard is not None
             held = [run for run in self._view.runs if shard.id in (run[2].owner, run[2].target)]
-            if (held, shard.term) != self._swept:
+            # A move that is undone leaves keys here, and the runs as they were.
+            if (state := (held, shard.term, self.target.arrivals)) != self._swept:
                 await sweeper.sweep(self._around)
-                self._swept = held, shard.term
+                self._swept = state
 
     def may_feed(self, address: Address) -> bool:
         """Whether that server may follow this one, and so be wiped by it."""

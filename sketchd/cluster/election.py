@@ -27,13 +27,21 @@ def delay(shard: Shard, node: str, reports: Mapping[str, Report]) -> float | Non
     if set(shard.members.values()) == {shard.members[node]}:
         return 0.0  # every other member listened where it does now, so no copy can be lost
 
-    def is_eligible(each: str) -> bool:
-        # One that has lost writes must not wipe a primary that may yet come back with them.
-        return each in shard.heirs and (reports[each].is_whole or shard.primary in reports)
-
-    if not is_eligible(node):
+    candidates = _candidates(shard, reports)
+    if node not in candidates:
         return None
-    own = reports[node], node
-    better = sum(is_eligible(each) and (reports[each], each) > own for each in reports)
+    better = sum((reports[each], each) > (reports[node], node) for each in candidates)
     is_complete = reports.keys() >= set(shard.heirs)
     return _FOR_LAST_REPORTS + _FOR_MISSING_REPORTS * (not is_complete) + _FOR_EACH_BETTER * better
+
+
+def _candidates(shard: Shard, reports: Mapping[str, Report]) -> list[str]:
+    """One that has lost writes must not wipe a server that may yet come back with them."""
+    if whole := [each for each in shard.heirs if each in reports and reports[each].is_whole]:
+        return whole
+    if not reports.keys() >= set(shard.heirs):
+        return []
+    if shard.has_lost_primary():
+        return shard.heirs
+    # A primary reports only if it has lost writes too. Its heirs may lack more than it does.
+    return [shard.primary] if shard.primary in reports else []

@@ -12,7 +12,8 @@ changes. So a move that was completed outranks whatever was done to an older cop
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from sketchd.cluster.slots import SLOTS
@@ -57,6 +58,10 @@ class SlotMap:
         return {"id": self.id, "runs": [[*span, *slot] for *span, slot in self.runs()]}
 
     def runs(self) -> list[tuple[int, int, Slot]]:
+        return list(self._runs)
+
+    @cached_property
+    def _runs(self) -> list[tuple[int, int, Slot]]:
         found, first = [], 0
         for slot, group in groupby(self.slots):
             count = len(list(group))
@@ -67,9 +72,13 @@ class SlotMap:
     def merged(self, other: "SlotMap") -> "SlotMap":
         if self.id and other.id and self.id != other.id:
             raise ClusterError("the slot map is that of another cluster")
-        if self.slots == other.slots:
+        if self._runs == other._runs:
             return self
-        return SlotMap(self.id or other.id, tuple(map(max, self.slots, other.slots)))
+        slots: list[Slot] = []
+        starts = sorted({first for first, _, _ in self._runs + other._runs})
+        for first, end in pairwise([*starts, SLOTS]):
+            slots += [max(self.slots[first], other.slots[first])] * (end - first)
+        return SlotMap(self.id or other.id, tuple(slots))
 
     def changed(self, numbers: Iterable[int], change: Callable[[Slot], Slot]) -> "SlotMap":
         slots, results = list(self.slots), dict[Slot, Slot]()
@@ -107,6 +116,10 @@ class Shard:
     def address(self) -> Address:
         return self.members[self.primary]
 
+    def has_lost_primary(self) -> bool:
+        """Whether a server that joined later listens where the primary did."""
+        return self._newest()[self.address()] != self.primary
+
     def rank(self) -> tuple[int, int]:
         return self.term, self.serial
 
@@ -124,11 +137,13 @@ class Shard:
 
     def succeeded_by(self, node: str, handed: list[Any]) -> "Shard":
         """An old primary is an heir again once it is in step, as it is after a planned switch."""
-        newest = {address: each for each, address in self.members.items()}
-        members = {each: address for address, each in newest.items()}
+        members = {each: address for address, each in self._newest().items()}
         heirs = [each for each in self.heirs if each != node] + [self.primary] * bool(handed)
         changed = replace(self, primary=node, term=self.term + 1, handed=handed, heirs=heirs)
         return replace(changed, online=[])._with({**members, node: self.members[node]})
+
+    def _newest(self) -> dict[Address, str]:
+        return {address: node for node, address in self.members.items()}
 
     def _with(self, members: dict[str, Address]) -> "Shard":
         heirs, online = ([it for it in ids if it in members] for ids in (self.heirs, self.online))

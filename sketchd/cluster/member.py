@@ -30,6 +30,9 @@ log = logging.getLogger(__name__)
 _CLOCK_MARGIN = 0.98
 _RENEWALS = 5  # in a timeout
 _REREAD_SECONDS = 2.0  # in case a watch has gone silent
+_HEIR_TIMEOUTS = 10  # of being out of step, after which a replica lacks too much to take over
+_RESTORE_SECONDS = 1.0  # etcd is away for longer than this when it is restored
+_NO_HEIR = "a server that was no heir took over"
 
 
 class Refused(ClusterError):
@@ -42,12 +45,14 @@ class Member:
         self.is_started = False  # replication is, so roles can change
         self.is_forced = False  # the operator wants it to take over, whatever it lacks
         self.heirs_from = 0  # the offset that a replica needs to become an heir
-        self.on_role: Callable[[], None] = lambda: None
         self._around = around
         self._view = around.view
         self._store = store
         self._beat_key = self.ledger.live + "beat"
-        self._renewed_at = self._read_at = self._reached_from = NEVER
+        self._renewed_at = self._read_at = self._reached_from = self._looked_at = NEVER
+        self._was_heir = False  # when it last followed another
+        self._met_at: dict[str, float] = {}  # when each member was first known of
+        self._in_step_at: dict[str, float] = {}  # when each heir last was, during this term
         self._watched: object = None  # the beat and the term that it is waiting out
         self._watched_from = 0.0
 
@@ -66,19 +71,24 @@ class Member:
         shard, replication = known.shard, around.replication
         if not self.is_started:
             return
+        members = shard.members if shard else {}
+        self._met_at = {node: self._met_at.get(node, around.clock()) for node in members}
         if not known.is_primary():
             self.end_term()
+            self._was_heir = shard is not None and known.node in shard.heirs
+            self._in_step_at = {}
             if (primary := self.primary_to_follow()) and primary != around.settings.replicaof:
                 replication.follow(*primary)
         elif shard is not None:
             if replication.link is not None:
                 position = [replication.feed.history, replication.feed.offset]
                 replication.promote(replication.feed.active and shard.handed == position)
+                if not (self._was_heir or shard.handed):  # a moved guard's copy may be an old one
+                    around.trust.writes_lost(around.storage.machine.now(), _NO_HEIR)
                 self._view.may_have_swapped, self.heirs_from = True, 0
                 self._view.apply()
             if not known.is_bounded:
                 around.trust.term_changed(math.inf)
-        self.on_role()
 
     def end_term(self) -> None:
         self._around.storage.commit()  # the replies to its last writes
@@ -134,19 +144,37 @@ class Member:
         await ledger.swap({MAP: encode(slots.fields()), ledger.own_key: encode(shard.fields())})
 
     async def _lead(self, shard: Shard) -> None:
-        online = self.in_step(shard, self.heirs_from)
-        heirs = list(dict.fromkeys([*shard.heirs, *online]))
-        is_due = self._around.clock() - self._renewed_at >= self.timeout() / _RENEWALS
+        if self._view.known.has_lost and self.holds_term():  # its replicas now copy what it has
+            await self.ledger.remember(lambda known: replace(known, has_lost=False))
+        now, online = self._around.clock(), self.in_step(shard, self.heirs_from)
+        # No replica is fed without a term, so the time without one does not count against it.
+        earlier = self._in_step_at if self.holds_term() else {}
+        self._in_step_at = {it: earlier.get(it, now) for it in shard.heirs}
+        self._in_step_at |= dict.fromkeys(online, now)
+        long_ago = now - _HEIR_TIMEOUTS * self.timeout()
+        heirs = [node for node, at in self._in_step_at.items() if at > long_ago]
+        is_due = now - self._renewed_at >= self.timeout() / _RENEWALS
         if (online, heirs) != (shard.online, shard.heirs):
             await self.renew(shard.next(online=online, heirs=heirs))
-        elif self._view.known.is_bounded and is_due:
-            await self.renew(shard)
+        elif is_due and (self._view.known.is_bounded or len(shard.members) > 1):
+            await self.renew(shard)  # with no heir too, which keeps off a forced takeover
 
     def in_step(self, shard: Shard, offset: int) -> list[str]:
-        """The replicas that have logged all up to that offset."""
-        attached = self._around.replication.replicas.attached.values()
-        places = {it.address for it in attached if it.is_in_step() and it.acknowledged >= offset}
-        return [node for node, place in shard.members.items() if format_address(place) in places]
+        """The replicas that have logged all up to that offset.
+
+        A link that has been silent since a member joined may be that of its address's last user.
+        """
+        now, heard_at = self._around.clock(), dict[str, float]()
+        for it in self._around.replication.replicas.attached.values():
+            if it.is_in_step() and it.acknowledged >= offset:
+                heard_at[it.address] = max(now - it.silence(), heard_at.get(it.address, NEVER))
+        return [
+            node
+            for node, place in shard.members.items()
+            if node != shard.primary
+            and format_address(place) in heard_at
+            and (node in shard.heirs or heard_at[format_address(place)] >= self._met_at[node])
+        ]
 
     async def renew(self, shard: Shard) -> bool:
         """Store the record with a new beat, which voids any swap that is still on its way."""
@@ -185,20 +213,23 @@ class Member:
     async def _stand_by(self, shard: Shard) -> None:
         around, ledger, node = self._around, self.ledger, self._view.known.node
         link = around.replication.link
-        is_in_step = link is not None and link.is_up() and link.status is not Status.CATCHING_UP
+        has_caught_up = link is not None and link.status is not Status.CATCHING_UP
         await ledger.remember(
             lambda known: replace(
-                known, is_bounded=True, has_lost=known.has_lost and not is_in_step
+                known, is_bounded=True, has_lost=known.has_lost and not has_caught_up
             )
         )
         await ledger.read_live()
         now, beat = around.clock(), json.loads(ledger.seen.get(self._beat_key, b"{}"))
         watched = [shard.term, beat.get("id")]
-        if watched != self._watched:
+        timeout = max(self.timeout(), beat.get("timeout", 0))
+        # While it was not looking, a restore may have put this beat back over later ones.
+        has_looked_away = now - self._looked_at > max(_RESTORE_SECONDS, timeout / 2)
+        if watched != self._watched or has_looked_away:
             self._watched, self._watched_from = watched, now
+        self._looked_at = now
         if self._reached_from == NEVER:
             self._reached_from = now
-        timeout = max(self.timeout(), beat.get("timeout", 0))
         if now - self._watched_from < timeout / 2:
             return
         reports = await self._reports(watched, beat)

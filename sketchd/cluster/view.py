@@ -26,7 +26,7 @@ class Knowledge:
     map: SlotMap = field(default_factory=SlotMap)
     shards: dict[str, Shard] = field(default_factory=dict)  # by name
     is_bounded: bool = True  # it may have an heir, and so needs a term to take writes
-    has_lost: bool = False  # writes that it once had
+    has_lost: bool = False  # writes that it once had, or it is new and has had none
 
     @staticmethod
     def decode(note: bytes) -> "Knowledge":
