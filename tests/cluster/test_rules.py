@@ -1,0 +1,124 @@
+"""Who succeeds a primary, and how the records in etcd change."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from sketchd.cluster.election import Report, delay
+from sketchd.cluster.layout import ClusterError, Shard, Slot, SlotMap, encode
+from sketchd.cluster.slots import SLOTS
+
+AT = {node: ("host", port) for port, node in enumerate("pab", 1)}
+SHARD = Shard("shard", "p", AT, heirs=["a", "b"], online=["a", "b"])
+REPLACED = SHARD.joined_by("new", AT["p"])
+LOST = Report(False, False, 0, -1)
+
+
+def whole(offset, has_latest_history=True, promotions=0):
+    return Report(True, has_latest_history, promotions, offset)
+
+
+def order(shard, reports):
+    """Those that may take over, the soonest first."""
+    delays = {node: delay(shard, node, reports) for node in reports}
+    waits = [wait for wait in delays.values() if wait is not None]
+    assert len(set(waits)) == len(waits)
+    return sorted((node for node in delays if delays[node] is not None), key=delays.get)
+
+
+ELECTIONS = {
+    "the greater offset": (SHARD, {"a": whole(9), "b": whole(5)}, ["a", "b"]),
+    "a tie": (SHARD, {"a": whole(5), "b": whole(5)}, ["b", "a"]),
+    "the latest history": (SHARD, {"a": whole(1), "b": whole(9, False)}, ["a", "b"]),
+    "more promotions": (SHARD, {"a": whole(1, False, 2), "b": whole(9, False, 1)}, ["a", "b"]),
+    "no heir": (replace(SHARD, heirs=["b"]), {"a": whole(9), "b": whole(1)}, ["b"]),
+    "nobody is an heir": (replace(SHARD, heirs=[]), {"a": whole(9)}, []),
+    "a whole heir before any loss": (SHARD, {"p": LOST, "a": LOST, "b": whole(-1)}, ["b"]),
+    "the primary may come back whole": (SHARD, {"a": LOST, "b": LOST}, []),
+    "an heir may come back whole": (SHARD, {"p": LOST, "a": LOST}, []),
+    "all have lost writes": (SHARD, {"p": LOST, "a": LOST, "b": LOST}, ["p"]),
+    "the primary came back empty": (REPLACED, {"new": LOST, "a": whole(1)}, ["a"]),
+    "and its heirs lost writes": (REPLACED, dict.fromkeys(["p", "new", *"ab"], LOST), ["b", "a"]),
+    "a lone server came back empty": (
+        Shard("shard", "p", {"p": AT["p"], "new": AT["p"]}),
+        {"new": LOST},
+        ["new"],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", ELECTIONS)
+def test_who_takes_over(case):
+    shard, reports, expected = ELECTIONS[case]
+    assert order(shard, reports) == expected
+
+
+def test_a_missing_report_is_waited_for_but_not_for_long():
+    complete = delay(SHARD, "a", {"a": whole(9), "b": whole(5)})
+    assert 0 < complete < delay(SHARD, "a", {"a": whole(9)}) < 1
+
+
+def test_a_server_at_a_replicas_address_takes_its_place_but_is_no_heir():
+    joined = SHARD.joined_by("new", AT["a"])
+    assert list(joined.members) == ["p", "b", "new"]
+    assert joined.heirs == joined.online == ["b"]
+    assert joined.rank() > SHARD.rank()
+    assert not joined.has_lost_primary()
+
+
+def test_a_primary_that_came_back_empty_stays_until_it_is_succeeded():
+    assert (REPLACED.primary, REPLACED.has_lost_primary()) == ("p", True)
+    assert set(REPLACED.succeeded_by("a", []).members) == {"new", "a", "b"}
+
+
+def test_a_server_that_moves_stays_an_heir():
+    moved = SHARD.joined_by("a", ("other", 1))
+    assert (moved.members["a"], moved.heirs) == (("other", 1), ["a", "b"])
+
+
+@pytest.mark.parametrize(("handed", "heirs"), [([], ["b"]), (["history", 7], ["b", "p"])])
+def test_only_a_planned_switch_leaves_the_old_primary_an_heir(handed, heirs):
+    after = SHARD.succeeded_by("a", handed)
+    assert (after.primary, after.term, after.heirs, after.online) == ("a", 2, heirs, [])
+    assert after.rank() > replace(SHARD, serial=99).rank()
+    assert Shard.of(json.loads(encode(after.fields()))) == after
+
+
+OWNED = SlotMap("cluster").changed(range(SLOTS), lambda slot: slot.given_to("a"))
+
+
+def test_a_completed_move_outranks_whatever_was_done_to_an_older_map():
+    marked = OWNED.changed([5], lambda slot: slot.marked("b"))
+    moved, busy = marked.changed([5], lambda slot: slot.given_to("b")), marked
+    for target in ("", "c", "", "c"):
+        busy = busy.changed([5], lambda slot, target=target: slot.marked(target))
+    assert moved.merged(busy) == busy.merged(moved) == moved
+
+
+def test_maps_merge_slot_by_slot():
+    first = OWNED.changed(range(10), lambda slot: slot.given_to("b"))
+    second = OWNED.changed([*range(5, 15), SLOTS - 1], lambda slot: slot.marked("c"))
+    merged = first.merged(second)
+    assert [(first, last, it.owner, it.target) for first, last, it in merged.runs()] == [
+        (0, 9, "b", ""),
+        (10, 14, "a", "c"),
+        (15, SLOTS - 2, "a", ""),
+        (SLOTS - 1, SLOTS - 1, "a", "c"),
+    ]
+    assert merged == second.merged(first) == SlotMap.of(json.loads(encode(merged.fields())))
+    assert merged.where(lambda slot: slot.target == "c") == {*range(10, 15), SLOTS - 1}
+
+
+def test_an_empty_map_takes_nothing_away():
+    assert OWNED.merged(SlotMap()) == SlotMap().merged(OWNED) == OWNED
+
+
+def test_another_clusters_map_is_refused():
+    with pytest.raises(ClusterError, match="another cluster"):
+        OWNED.merged(replace(OWNED, id="other"))
+
+
+def test_a_map_has_to_cover_the_slots():
+    with pytest.raises(ValueError, match="cover"):
+        SlotMap.of({"id": "cluster", "runs": [[0, 99, *Slot()]]})
