@@ -221,5 +221,9 @@ def test_no_confirmed_add_is_lost_or_denied(new_server, tmp_path):
         witnesses.assert_nothing_lost()
         deployment.assert_no_traceback()
         confirmed = sum(len(table.confirmed) for table in witnesses.tables)
-        print(f"Seed {seed}: {confirmed:,} adds confirmed, {witnesses.checks:,} trusted checks")
+        print(
+            f"Seed {seed}: {confirmed:,} adds confirmed; trusted guards passed "
+            f"{witnesses.checks:,} on servers and {witnesses.client_checks:,} in a client"
+        )
         assert witnesses.checks
+        assert witnesses.client_checks

@@ -1,15 +1,20 @@
 """A cluster's clients: they record what WAIT confirms, and ask every server's guards for it."""
 
 import contextlib
+import itertools
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from redis.cluster import RedisCluster
+
 from sketchd.cluster.slots import SLOTS
+from sketchd.guard import Guard
 from tests.cluster.rig import key_in
 from tests.support import Error, Wire, pack, wait_until
 
 _TAGS = 36  # so that every move has a few
+_COPIED = 10, 11, 23, 35  # tables in the last quarter of a shard's slots, which is what moves
 _WRITERS = 4
 _MADE_UP = [f"made up {number}" for number in range(3)]
 _SENT_ELSEWHERE = ("MOVED", "EXECABORT", "CLUSTERDOWN", "TRYAGAIN", "LOADING")
@@ -78,21 +83,31 @@ class Witnesses:
     def __init__(self, ports, seed):
         self.tables = [Table(number) for number in range(_TAGS)]
         self.checks = 0  # of real rows, by a guard that denied a made-up one in the same request
+        self.client_checks = 0  # likewise, through the Python client with a local copy
         self._ports = ports
         self._seed = seed
         self._own = Router(ports, random.Random(seed), 60)
         self._done = threading.Event()
         self._pool = ThreadPoolExecutor(32)
         self._futures = []
+        self._client = None
 
     def start(self):
         for table in self.tables:
             assert self._own.insist(table, "BF.RESERVE", table.filter, 1e-6, 100_000) == b"OK"
         self.rebuild_untrusted()
         for number in range(_WRITERS):
-            self._repeat(self._write, self.tables[number::_WRITERS], 0.005)
+            self._repeat(self._write, itertools.cycle(self.tables[number::_WRITERS]), 0.005)
         for port in self._ports.values():
             self.watch(port)
+        self._client = RedisCluster(
+            "127.0.0.1",
+            next(iter(self._ports.values())),
+            address_remap=lambda address: (address[0], self._ports[address[1]]),
+        )
+        copied = [self.tables[number] for number in _COPIED]
+        guards = [(it, Guard(self._client, it.guard, local=True, retry_after=0.1)) for it in copied]
+        self._repeat(self._read_copies, guards, 0.02)
 
     def watch(self, port):
         self._repeat(self._read, port, 0.03)
@@ -101,6 +116,8 @@ class Witnesses:
         self._done.set()
         self._pool.shutdown()
         self._own.close()
+        if self._client:
+            self._client.close()
 
     def _repeat(self, step, subject, rest):
         chance = random.Random(f"{self._seed} {len(self._futures)}")
@@ -113,7 +130,7 @@ class Witnesses:
         self._futures.append(self._pool.submit(run))
 
     def _write(self, router, chance, tables):
-        table = chance.choice(tables)
+        table = next(tables)
         row, table.begun = table.begun, table.begun + 1
         adds = ("GUARD.ADD", table.guard, row), ("BF.ADD", table.filter, row), ("INCR", table.count)
         replies = router.send(table, ("MULTI",), *adds, ("EXEC",))
@@ -137,6 +154,13 @@ class Witnesses:
             if not isinstance(answers, Error):
                 assert all(answers[: len(rows)]), f"{port} denied {table.guard} {rows}: {answers}"
                 self.checks += len(rows) * (not all(answers))
+
+    def _read_copies(self, router, chance, guards):
+        for table, guard in guards:
+            rows = table.confirmed[-3:]
+            answers = guard.check_many([*rows, *_MADE_UP])
+            assert all(answers[: len(rows)]), f"a copy denied {table.guard} {rows}: {answers}"
+            self.client_checks += len(rows) * (not all(answers))
 
     def raise_any_failure(self):
         for future in self._futures:
