@@ -144,7 +144,7 @@ class Source:
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
             if tail.size > (_LONG_TAIL if self.move.rounds < _FREE_ROUNDS else _SHORT_TAIL // 2):
-                self._view.pause(slots)
+                self._pause(slots)
                 await asyncio.sleep(_BRAKE_SECONDS)
                 self._view.pause(frozenset())
 

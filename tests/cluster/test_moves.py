@@ -14,6 +14,10 @@ from tests.replication.cluster import doubt, info
 from tests.support import Error, ServerProcess, as_dict, pack, wait_until
 from tests.traffic import CREATORS, KEYS, TEMPLATES, Traffic
 
+# For a deep sketch this is a long job, and large enough to be logged in parts.
+BULK = [word for number in range(10_000) for word in (b"%220d" % number, 1)]
+DEEP = 2000, 200
+
 _firsts = itertools.count(0, 100)
 
 
@@ -167,12 +171,11 @@ def test_every_type_arrives_with_its_deadline_and_leaves_the_source(shared, span
 
 def test_writes_during_moves_are_neither_lost_nor_counted_twice(shared, span):
     tag, wire = span.tag, span.source.wire()
-    for name in ("counts", "bulk"):
-        assert wire("CMS.INITBYDIM", tag + name, 500_000, 2) == b"OK"
+    assert wire("CMS.INITBYDIM", tag + "counts", 500_000, 2) == b"OK"
+    assert wire("CMS.INITBYDIM", tag + "bulk", *DEEP) == b"OK"
     assert wire("CMS.INITBYDIM", tag + "window", 100, 2, "WINDOW", 3600) == b"OK"
     assert wire("SET", f"{tag}name0", "renamed", "EX", 1000) == b"OK"
     deadline, staying = wire("PEXPIRETIME", f"{tag}name0"), key_in(8000, 8100, "count")
-    bulk = [word for number in range(2200) for word in (b"%1000d" % number, 1)]  # logged in parts
     script = "redis.call('INCR', KEYS[1]) return redis.call('INCR', KEYS[2])"
     pair = [("INCR", tag + "m1"), ("INCR", tag + "m2")]
 
@@ -186,7 +189,7 @@ def test_writes_during_moves_are_neither_lost_nor_counted_twice(shared, span):
     with repeating(
         writer(("CMS.INCRBY", tag + "counts", "x", 1)),
         writer(("CMS.INCRBY", tag + "window", "x", 1)),
-        writer(("CMS.INCRBY", tag + "bulk", *bulk)),
+        writer(("CMS.INCRBY", tag + "bulk", *BULK)),
         writer(("MULTI",), *pair, ("EXEC",)),
         writer(("EVAL", script, 2, tag + "s1", tag + "s2")),
         writer(("INCR", staying)),
@@ -201,7 +204,7 @@ def test_writes_during_moves_are_neither_lost_nor_counted_twice(shared, span):
     assert [
         wire("CMS.QUERY", tag + "counts", "x")[0],
         wire("CMS.QUERY", tag + "window", "x")[0],
-        as_dict(wire("CMS.INFO", tag + "bulk"))["count"] / 2200,
+        as_dict(wire("CMS.INFO", tag + "bulk"))["count"] / (len(BULK) // 2),
         int(wire("GET", tag + "m1")),
         int(wire("GET", tag + "s1")),
         int(ask(span.source, "GET", staying)),
@@ -292,6 +295,20 @@ def test_every_write_command_is_carried_in_the_tail(shared, span, run):
 
     assert len(before) > 5
     assert span.contents(span.target) == before
+
+
+def test_only_the_large_requests_of_the_moving_slots_are_carried(shared, span):
+    wire, staying = span.source.wire(), key_in(8000, 8100, "large")
+    with held_move(shared, span) as moving:
+        for key in (span.tag, staying):
+            assert wire("CMS.INITBYDIM", key, *DEEP) == b"OK"
+            assert len(wire("CMS.INCRBY", key, *BULK)) == len(BULK) // 2
+        before = span.contents(span.source)
+    assert moving.result() == b"OK"
+
+    assert span.contents(span.target) == before
+    assert not ask(span.target, "KEYS", staying)
+    assert any(b"STAGE.RUN" in path.read_bytes() for path in span.target.dir.iterdir())
 
 
 def test_a_move_whose_target_dies_is_undone_and_can_be_repeated(shared, span):
