@@ -171,16 +171,20 @@ def _drain(what: str, source: Server, target: Server) -> Iterator[Row]:
     writer.start()
     theirs.close()
     ours.recv()
+    spent = [-server.cpu_ns() for server in (source, target)]
     with closing(Servers(f"redis://127.0.0.1:{target.port}")) as servers:
         mover, began = Mover(servers, 30, drain=source.name), time.monotonic()
         mover.run(lambda slots: None, lambda step: None)
         seconds = time.monotonic() - began
+    spent = [spent[0] + source.cpu_ns(), spent[1] + target.cpu_ns()]
     ours.send("stop")
     longest = ours.recv()
     writer.join()
     assert target.client.dbsize() == count + _WRITTEN_KEYS
     yield f"Drain of {what}", f"{size / seconds / MILLION:.0f} MB/s, in {seconds:.1f} s", "100 MB/s"
     yield "  The longest wait for a write", f"{1000 * longest:.0f} ms", "200 ms"
+    figure = f"{spent[0] / 1e9:.1f} s and {spent[1] / 1e9:.1f} s"
+    yield "  CPU of source (not its child) and target", figure, ""
 
 
 def _write(port: int, parent: Connection) -> None:

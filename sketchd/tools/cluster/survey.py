@@ -20,7 +20,7 @@ from sketchd.tools.errors import ToolError
 from sketchd.tools.wording import without_password
 
 _ANSWER_SECONDS = 2
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.25
 _SPREAD_SECONDS = 2
 _AT_ONCE = 32
 
@@ -146,7 +146,7 @@ class Servers:
                 for report in survey.reports.values()
             ):
                 return survey
-            time.sleep(_POLL_SECONDS / 4)
+            time.sleep(_POLL_SECONDS / 10)
 
     def order(
         self,
