@@ -21,7 +21,7 @@ _Row = TypeVar("_Row")
 
 
 class AsyncGuard(GuardCore[TaskErrand]):
-    """`Guard`, over a `redis.asyncio.Redis`."""
+    """`Guard`, over a `redis.asyncio.Redis` or `RedisCluster`."""
 
     _is_asynchronous = True
     _errand_kind = TaskErrand
@@ -71,7 +71,7 @@ class AsyncGuard(GuardCore[TaskErrand]):
         if ticket is None:
             return [True] * len(items)
         # It is left to finish, or a connection that is slower to make than the timeout never is.
-        task = in_task(reply_to_async(self._exchange, ("GUARD.CHECK", self._name, *items)))
+        task = in_task(reply_to_async(self._router, ("GUARD.CHECK", self._name, *items)))
         task.add_done_callback(lambda _: self._breaker.ended(ticket))
         await asyncio.wait([task], timeout=patience)
         reply = task.result() if task.done() and not task.cancelled() else None
@@ -80,7 +80,7 @@ class AsyncGuard(GuardCore[TaskErrand]):
     async def add(self, *items: Item) -> None:
         if requests := self._adding(items):
             with as_guard_error():
-                self._confirm(await self._exchange.ask_async(*requests))
+                self._confirm(await self._router.ask_async(*requests, patience=self._patience))
 
     async def rebuild(
         self,
@@ -113,16 +113,21 @@ class AsyncGuard(GuardCore[TaskErrand]):
         shrinkage.warn()
         return count
 
+    async def close(self) -> None:
+        for pool in self._router.pools():
+            await pool.disconnect()
+
     async def _info(self) -> object:
         with as_guard_error():
             try:
-                return (await self._exchange.ask_async(("SKETCH.INFO", self._name)))[0]
+                request = "SKETCH.INFO", self._name
+                return (await self._router.ask_async(request, patience=self._patience))[0]
             except redis.ResponseError as error:
                 return error
 
     async def _send(self, *request: Word) -> Any:
         with as_guard_error():
-            return (await self._exchange.ask_async(request))[0]
+            return (await self._router.ask_async(request, patience=self._patience))[0]
 
 
 async def _any_batches(items: _AnyItems, fold: bool) -> AsyncIterator[list[list[bytes]]]:

@@ -13,7 +13,8 @@ from collections.abc import Callable, Coroutine
 from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
-from sketchd.guard.exchange import Exchange, Request
+from sketchd.guard.exchange import Request
+from sketchd.guard.router import Router
 
 _IDLE_SECONDS = 2  # after which a thread ends
 _HUNG_SECONDS = 1  # a request this old is waiting for the network, where it holds no lock
@@ -57,22 +58,22 @@ def _serve(jobs: SimpleQueue[_Job]) -> None:
         del work, then, result
 
 
-def reply_to(exchange: Exchange, request: Request) -> object:
+def reply_to(router: Router, request: Request) -> object:
     """The reply, or the error that came in its place."""
     thread = threading.get_ident()
     with _gate:
         _requests[thread] = time.monotonic()
     try:
-        return exchange.ask(request)[0]
+        return router.ask(request)[0]
     except Exception as error:
         return error
     finally:
         del _requests[thread]
 
 
-async def reply_to_async(exchange: Exchange, request: Request) -> object:
+async def reply_to_async(router: Router, request: Request) -> object:
     try:
-        return (await exchange.ask_async(request))[0]
+        return (await router.ask_async(request))[0]
     except Exception as error:
         return error
 

@@ -14,13 +14,16 @@ import redis.asyncio
 
 from sketchd.guard.audit import Audit
 from sketchd.guard.errands import Errand, clock
-from sketchd.guard.exchange import Exchange, Request
+from sketchd.guard.exchange import Request
 from sketchd.guard.keys import Inquiry, Item, batches, has_null_part, spellings
 from sketchd.guard.local import LocalCopy
+from sketchd.guard.redirects import is_pool_exhausted
+from sketchd.guard.router import Router
 
 # A client with no timeout of its own leaves probes hanging, so only a few may start in a minute.
 _MOST_HANGING = 4
 _HANGING_SECONDS = 60
+_SILENT_SECONDS = 4  # beyond a WAIT, after which another node of a cluster is asked
 
 _E = TypeVar("_E", bound=Errand)
 _log = logging.getLogger("sketchd.guard")
@@ -36,12 +39,6 @@ def as_guard_error() -> Iterator[None]:
         yield
     except (redis.RedisError, OSError) as error:
         raise GuardError(str(error)) from error
-
-
-def _is_pool_exhausted(error: object) -> bool:
-    # Older pools, such as redis-py 6.2's and 7.0's for asyncio, have no class for it.
-    unclassed = type(error) is redis.ConnectionError and error.args == ("Too many connections",)
-    return unclassed or isinstance(error, getattr(redis.exceptions, "MaxConnectionsError", ()))
 
 
 class _Breaker:
@@ -82,7 +79,7 @@ class _Breaker:
                 self._next_probe = None
                 _log.info("Guard %r is answering again", self._name)
             return [answer != 0 for answer in reply]
-        if not _is_pool_exhausted(reply):  # which is no fault of the server's, and over at once
+        if not is_pool_exhausted(reply):  # which is no fault of the server's, and over at once
             if self._next_probe is None:
                 cause = "no reply in time" if reply is None else repr(reply)
                 _log.warning("Guard %r lets every key through: %s", self._name, cause)
@@ -96,13 +93,14 @@ class GuardCore(Generic[_E]):
 
     def __init__(
         self,
-        client: redis.Redis | redis.asyncio.Redis,
+        client: redis.Redis | redis.RedisCluster | redis.asyncio.Redis | redis.asyncio.RedisCluster,
         name: str | bytes,
         *,
         timeout: float = 0.1,
         retry_after: float = 1.0,
         replicas: int = 0,
         replica_timeout: float = 1.0,
+        cluster_timeout: float = 10.0,
         local: bool = False,
         fold: bool = False,
         audit: float = 0.001,
@@ -111,17 +109,20 @@ class GuardCore(Generic[_E]):
 
         A check waits `timeout` at most. After one fails, checks skip the server for `retry_after`.
         An add raises unless `replicas` replicas confirm it within `replica_timeout`.
+        In a cluster, an add or a rebuild looks for the key's primary for `cluster_timeout`.
         With `local`, checks are answered from a copy of the filter, as certainly as by the server.
         With `fold`, text keys match whatever their case, accents and trailing spaces.
         `audit` is the share of denied keys that `lookup` fetches anyway.
         """
-        if isinstance(client, redis.asyncio.Redis) != self._is_asynchronous:
+        is_asynchronous = isinstance(client, (redis.asyncio.Redis, redis.asyncio.RedisCluster))
+        if is_asynchronous != self._is_asynchronous:
             raise TypeError("Guard takes a redis.Redis, and AsyncGuard a redis.asyncio.Redis")
         if not (0 < timeout < math.inf and 0 < replica_timeout < math.inf):
             raise ValueError("timeout and replica_timeout must be above 0 and finite")
-        if not (retry_after >= 0 and replicas >= 0):
-            raise ValueError("retry_after and replicas cannot be negative")
-        self._exchange = Exchange(client)
+        if not (retry_after >= 0 and replicas >= 0 and cluster_timeout >= 0):
+            raise ValueError("retry_after, replicas and cluster_timeout cannot be negative")
+        self._router = Router(client, is_asynchronous, timeout, replica_timeout + _SILENT_SECONDS)
+        self._patience = cluster_timeout
         self._name = name
         self._timeout = timeout
         self._fold = fold
@@ -131,7 +132,7 @@ class GuardCore(Generic[_E]):
         self._audit = Audit(name, audit)
         self._copy: LocalCopy[_E] | None = None
         if local:
-            self._copy = LocalCopy(self._errand_kind, self._exchange, name, fold, timeout)
+            self._copy = LocalCopy(self._errand_kind, self._router, name, fold, timeout)
             weakref.finalize(self, self._copy.forget)
 
     @property

@@ -10,7 +10,8 @@ from functools import partial
 from typing import TypeAlias
 
 from sketchd.guard.background import in_task, in_thread, reply_to, reply_to_async
-from sketchd.guard.exchange import Exchange, Request
+from sketchd.guard.exchange import Request
+from sketchd.guard.router import Router
 
 # Each step is a request, which is sent its reply or its error, or None, to let others run.
 Steps: TypeAlias = Generator[Request | None, object, None]
@@ -32,8 +33,8 @@ clock = _choose_clock()
 class Errand:
     """Every check that needs a new lease waits for the same one, until it is `release`d."""
 
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange = exchange
+    def __init__(self, router: Router) -> None:
+        self._router = router
         self.stepped = clock()  # when it last made progress
         self.is_long = False  # so that checks had better ask the server
         self.is_over = False  # done or abandoned, though it may not have ended yet
@@ -55,8 +56,8 @@ class Errand:
 
 
 class ThreadErrand(Errand):
-    def __init__(self, exchange: Exchange) -> None:
-        super().__init__(exchange)
+    def __init__(self, router: Router) -> None:
+        super().__init__(router)
         self._released = threading.Event()
 
     def start(self, steps: Steps, ended: Callable[[], object]) -> None:
@@ -68,7 +69,7 @@ class ThreadErrand(Errand):
             while not self.is_over:
                 request = steps.send(reply)
                 self.stepped = clock()
-                reply = request and reply_to(self._exchange, request)
+                reply = request and reply_to(self._router, request)
 
     def release(self) -> None:
         self._released.set()
@@ -78,8 +79,8 @@ class ThreadErrand(Errand):
 
 
 class TaskErrand(Errand):
-    def __init__(self, exchange: Exchange) -> None:
-        super().__init__(exchange)
+    def __init__(self, router: Router) -> None:
+        super().__init__(router)
         self._released: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._task: asyncio.Task[object] | None = None
 
@@ -94,7 +95,7 @@ class TaskErrand(Errand):
                 request = steps.send(reply)
                 self.stepped = clock()
                 reply = await (
-                    reply_to_async(self._exchange, request) if request else asyncio.sleep(0)
+                    reply_to_async(self._router, request) if request else asyncio.sleep(0)
                 )
 
     def release(self) -> None:

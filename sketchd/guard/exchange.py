@@ -24,7 +24,7 @@ _BINARY = ("GUARD.COPY", "GUARD.FETCH", "GUARD.LEASE")  # their replies are not 
 
 # Before redis-py 5.3 a pool must be given a command's name, and since then it warns of one.
 _NAME = inspect.signature(redis.ConnectionPool.get_connection).parameters.get("command_name")
-_POOL_ARGUMENTS = ("ECHO",) if _NAME and _NAME.default is _NAME.empty else ()
+POOL_ARGUMENTS = ("ECHO",) if _NAME and _NAME.default is _NAME.empty else ()
 
 _inherited: list[object] = []  # collecting a parent's connection would take it off its event loop
 
@@ -47,33 +47,38 @@ class _Bracket:
         self._replies: list[Any] = []
 
     def take(self, reply: object) -> None:
-        command, word = self.requests[len(self._replies)][:2]
-        if command == self.echo:
-            if str(word) not in repr(str(reply) if isinstance(reply, Exception) else reply):
+        request = self.requests[len(self._replies)]
+        if request[0] == self.echo:
+            if str(request[1]) not in repr(str(reply) if isinstance(reply, Exception) else reply):
                 raise _OutOfStep
         elif reply in (b"QUEUED", "QUEUED"):  # someone left a transaction open
             raise _OutOfStep
         self._replies.append(reply)
 
     def answers(self) -> list[Any]:
-        for reply in self._replies[1:-1]:
-            if isinstance(reply, Exception):
-                raise reply
+        checked(self._replies[1 : self._first])
         return self._replies[self._first : -1]
 
 
+def checked(replies: list[Any]) -> list[Any]:
+    for reply in replies:
+        if isinstance(reply, Exception):
+            raise reply
+    return replies
+
+
 class Exchange:
-    """Uses a client's pool and its retries. Every request must be safe to send twice."""
+    """Uses a pool, by default its client's, and that pool's retries."""
 
     def __init__(self, client: Any) -> None:
         self._client = client
         self._echo = _ECHOES[0]
 
-    def disown_connections(self) -> None:
+    def disown_connections(self, others: Sequence[Any]) -> None:
         """After a fork. A blocking pool sees to this itself, and one for asyncio does not."""
         pool = getattr(self._client, "connection_pool", None)
         sentinels = getattr(getattr(pool, "sentinel_manager", None), "sentinels", [])
-        for each in (pool, *(sentinel.connection_pool for sentinel in sentinels)):
+        for each in (pool, *others, *(sentinel.connection_pool for sentinel in sentinels)):
             if isinstance(each, redis.asyncio.ConnectionPool):
                 _inherited.append(dict(vars(each)))
                 each.reset()  # type: ignore[no-untyped-call]
@@ -82,7 +87,7 @@ class Exchange:
         """A second mismatch is on a new connection, so it means that the echo is forbidden."""
         return self._echo, *_ECHOES[_ECHOES.index(self._echo) :]
 
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
         """A subclass's or a wrapper's own pipeline may alter requests, as by prefixing keys."""
         method = getattr(self._client.pipeline, "__func__", None)
         is_usual = method in (redis.Redis.pipeline, redis.asyncio.Redis.pipeline)
@@ -108,17 +113,17 @@ class Exchange:
         self._echo = bracket.echo
         return True
 
-    def ask(self, *requests: Request) -> list[Any]:
-        """The replies, all from one connection. The first error among them is raised."""
-        if not self._is_plain():
+    def ask(self, requests: Sequence[Request], pool: Any = None) -> list[Any]:
+        """The replies, all from one connection, with errors as values."""
+        if pool is None and not self.is_plain():
             for attempt, pipeline in self._pipelines(requests):
                 if self._is_proof(attempt, pipeline.execute(raise_on_error=False)):
                     return attempt.answers()
                 with contextlib.suppress(AttributeError, TypeError):  # not every pool can
                     pipeline.connection_pool.disconnect(inuse_connections=False)
             raise _OutOfStep
-        pool = self._client.connection_pool
-        connection = pool.get_connection(*_POOL_ARGUMENTS)
+        pool = pool or self._client.connection_pool
+        connection = pool.get_connection(*POOL_ARGUMENTS)
         try:
             bracket: _Bracket = connection.retry.call_with_retry(
                 lambda: self._prove(connection, requests), lambda _: connection.disconnect()
@@ -148,16 +153,16 @@ class Exchange:
                 return bracket
         raise _OutOfStep
 
-    async def ask_async(self, *requests: Request) -> list[Any]:
-        if not self._is_plain():
+    async def ask_async(self, requests: Sequence[Request], pool: Any = None) -> list[Any]:
+        if pool is None and not self.is_plain():
             for attempt, pipeline in self._pipelines(requests):
                 if self._is_proof(attempt, await pipeline.execute(raise_on_error=False)):
                     return attempt.answers()
                 with contextlib.suppress(AttributeError, TypeError):
                     await pipeline.connection_pool.disconnect(inuse_connections=False)
             raise _OutOfStep
-        pool = self._client.connection_pool
-        connection = await pool.get_connection(*_POOL_ARGUMENTS)
+        pool = pool or self._client.connection_pool
+        connection = await pool.get_connection(*POOL_ARGUMENTS)
         try:
             bracket: _Bracket = await connection.retry.call_with_retry(
                 lambda: self._prove_async(connection, requests),

@@ -22,9 +22,10 @@ import redis
 
 from sketchd.guard.bloom import DIGEST, Bloom
 from sketchd.guard.errands import Errand, Steps, clock
-from sketchd.guard.exchange import Exchange, Request
+from sketchd.guard.exchange import Request
 from sketchd.guard.keys import Inquiry, Item
 from sketchd.guard.replies import Malformed, read_copy, read_fetch, read_lease
+from sketchd.guard.router import Router
 
 MOST_BYTES = 64 * 2**20  # a larger filter is checked on the server
 
@@ -70,10 +71,10 @@ class LocalCopy(Generic[_E]):
     """It does nothing unless a check prompts it."""
 
     def __init__(
-        self, kind: type[_E], exchange: Exchange, name: str | bytes, fold: bool, timeout: float
+        self, kind: type[_E], router: Router, name: str | bytes, fold: bool, timeout: float
     ) -> None:
         self._kind = kind
-        self._exchange = exchange
+        self._router = router
         self._name = name
         self._fold = fold
         self._timeout = timeout
@@ -93,7 +94,7 @@ class LocalCopy(Generic[_E]):
     def forked(self) -> None:
         """The filter, its cursor and its lease hold in the child too. The errands are gone."""
         self._clear_errands()
-        self._exchange.disown_connections()
+        self._router.disown_connections()
 
     def forget(self) -> None:
         """Drop the filter and stop work on it. The next check starts afresh."""
@@ -152,7 +153,7 @@ class LocalCopy(Generic[_E]):
         if now < ready or len(self._errands) >= _MOST_ERRANDS:
             self._due = ready if now < ready else now + _REFRESH_SECONDS
             return None
-        mine = self._kind(self._exchange)
+        mine = self._kind(self._router)
         mine.is_long = must_download
         if (errand := self._errands.setdefault(turn, mine)) is mine:
             try:

@@ -22,7 +22,7 @@ _Row = TypeVar("_Row")
 
 
 class Guard(GuardCore[ThreadErrand]):
-    """A guard over a `redis.Redis`, which may come from Sentinel. Threads can share one."""
+    """Over a `redis.Redis`, Sentinel's included, or a `RedisCluster`. Threads can share one."""
 
     _errand_kind = ThreadErrand
 
@@ -82,7 +82,7 @@ class Guard(GuardCore[ThreadErrand]):
 
     def _request(self, ticket: object, items: list[bytes]) -> object:
         try:
-            return reply_to(self._exchange, ("GUARD.CHECK", self._name, *items))
+            return reply_to(self._router, ("GUARD.CHECK", self._name, *items))
         finally:
             self._breaker.ended(ticket)
 
@@ -90,7 +90,7 @@ class Guard(GuardCore[ThreadErrand]):
         """Call it before committing the keys' rows. If it raises, do not commit them."""
         if requests := self._adding(items):
             with as_guard_error():
-                self._confirm(self._exchange.ask(*requests))
+                self._confirm(self._router.ask(*requests, patience=self._patience))
 
     def rebuild(
         self,
@@ -128,13 +128,18 @@ class Guard(GuardCore[ThreadErrand]):
         shrinkage.warn()
         return count
 
+    def close(self) -> None:
+        """Close the connections that it has made to a cluster's nodes. The client is left open."""
+        for pool in self._router.pools():
+            pool.disconnect()
+
     def _info(self) -> object:
         with as_guard_error():
             try:
-                return self._exchange.ask(("SKETCH.INFO", self._name))[0]
+                return self._router.ask(("SKETCH.INFO", self._name), patience=self._patience)[0]
             except redis.ResponseError as error:
                 return error
 
     def _send(self, *request: Word) -> Any:
         with as_guard_error():
-            return self._exchange.ask(request)[0]
+            return self._router.ask(request, patience=self._patience)[0]

@@ -10,7 +10,9 @@ from redis.backoff import NoBackoff
 from redis.exceptions import NoPermissionError
 from redis.retry import Retry
 
+from sketchd.guard.redirects import says_cluster
 from sketchd.tools.errors import ToolError
+from sketchd.tools.routing import ClusterClient, pipelined
 from sketchd.tools.wording import without_password
 
 _CONNECT_SECONDS = 10
@@ -21,7 +23,23 @@ _SENTINEL_SCHEMES = ("redis+sentinel://", "rediss+sentinel://")
 
 
 def connect(url: str, timeout: float = _REPLY_SECONDS) -> redis.Redis:
-    """A RESP2 client that has reached its server. It never retries: a resent add counts twice."""
+    """A RESP2 client that has reached its server. It never retries: a resent add counts twice.
+
+    Given a cluster's node, it sends each request to its key's primary.
+    """
+    client, is_in_cluster = _connect(url, timeout)
+    if not is_in_cluster:
+        return client
+    client.auto_close_connection_pool = False
+    return ClusterClient(client.connection_pool)
+
+
+def connect_to_one(url: str, timeout: float = _REPLY_SECONDS) -> redis.Redis:
+    """Likewise, but of that server alone."""
+    return _connect(url, timeout)[0]
+
+
+def _connect(url: str, timeout: float) -> tuple[redis.Redis, bool]:
     url = locate(url)
     try:
         parts = urlsplit(url)
@@ -36,7 +54,7 @@ def connect(url: str, timeout: float = _REPLY_SECONDS) -> redis.Redis:
         )
         # An application's URL may ask for text, and its options override those above.
         client.get_connection_kwargs()["decode_responses"] = False
-        [pong] = ask(client, [("PING",)])
+        pong, hello = ask(client, [("PING",), ("HELLO",)])
         # A server that cannot write to its disk still serves reads, and `+@read` lacks PING.
         is_usable = has_code(pong, "MISCONF") or isinstance(pong, NoPermissionError)
         if isinstance(pong, Exception) and not is_usable:
@@ -49,7 +67,7 @@ def connect(url: str, timeout: float = _REPLY_SECONDS) -> redis.Redis:
         ) from None
     except redis.RedisError as error:
         raise ToolError(f"cannot use {without_password(url)}: {error}") from None
-    return client
+    return client, says_cluster(hello)
 
 
 def locate(url: str) -> str:
@@ -118,20 +136,42 @@ def info(client: Any, section: str) -> dict[str, Any]:
 
 def ask(client: Any, requests: Sequence[tuple[object, ...]], atomic: bool = False) -> list[Any]:
     """The replies, with errors as values."""
-    pipeline = client.pipeline(transaction=atomic)
-    for request in requests:
-        pipeline.execute_command(*request)
-    return list(pipeline.execute(raise_on_error=False))
+    if isinstance(client, ClusterClient):
+        return client.transact(requests) if atomic else client.ask(requests)
+    return pipelined(client, requests, atomic)
 
 
 def scan_pages(client: Any, pattern: bytes, count: int) -> Iterator[list[bytes]]:
     """A key may come twice."""
+    if isinstance(client, ClusterClient):
+        yield from client.scan_pages(pattern, count)
+        return
     cursor = 0
     while True:
         cursor, keys = client.scan(cursor, pattern, count)
         yield keys
         if not cursor:
             return
+
+
+def info_of_each(client: Any, section: str) -> list[dict[str, Any]]:
+    """The `info` of its server, or of each primary that answers."""
+    if not isinstance(client, ClusterClient):
+        return [info(client, section)]
+    found = []
+    with contextlib.suppress(ToolError):
+        for address in client.primaries():
+            with contextlib.suppress(redis.ConnectionError, redis.TimeoutError):
+                found.append(info(client.node(address), section))
+    return found
+
+
+def server_of(client: Any, key: bytes) -> Any:
+    """A client of the one server that has the key now."""
+    if not isinstance(client, ClusterClient):
+        return client
+    client.ask([("EXISTS", key)])
+    return client.node(client.owner(key))
 
 
 def fields(reply: Any) -> dict[str, Any]:

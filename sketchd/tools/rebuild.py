@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from sketchd.guard import Guard
 from sketchd.guard.shrinkage import Shrinkage
-from sketchd.tools.client import ask
+from sketchd.tools.client import ask, server_of
+from sketchd.tools.routing import PATIENCE_SECONDS
 from sketchd.tools.sql import Table
 
 # Given a stage's name and its size, if known, it gives a function to tell of each step.
@@ -56,6 +57,7 @@ def rebuild_guard(
         with progress("Loading keys", rows) as advance:
             yield from table.read(advance)
 
-    with contextlib.closing(keys_after_grace()) as keys:
-        Guard(client, key).rebuild(keys, capacity=capacity, error=error, grace=0, min_keep=min_keep)
+    guard = Guard(server_of(client, key), key, cluster_timeout=PATIENCE_SECONDS)
+    with contextlib.closing(guard), contextlib.closing(keys_after_grace()) as keys:
+        guard.rebuild(keys, capacity=capacity, error=error, grace=0, min_keep=min_keep)
     return capacity

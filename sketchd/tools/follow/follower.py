@@ -6,13 +6,14 @@ from typing import NoReturn
 
 import redis
 
-from sketchd.tools.client import has_code, locate
+from sketchd.tools.client import has_code
 from sketchd.tools.errors import ToolError
 from sketchd.tools.follow import requirements
 from sketchd.tools.follow.catalog import Table, read_table
 from sketchd.tools.follow.database import Database, quoted
 from sketchd.tools.follow.errors import DatabaseError, Interrupted, Refused
 from sketchd.tools.follow.link import Link
+from sketchd.tools.follow.locator import Locator
 from sketchd.tools.follow.options import Options
 from sketchd.tools.follow.publication import Publication
 from sketchd.tools.follow.session import Session, Source
@@ -31,6 +32,7 @@ _log = logging.getLogger(__name__)
 class Follower:
     def __init__(self, options: Options) -> None:
         self._options = options
+        self._locator = Locator(options.url, options.key, options.patience)
         self._has_connected = False  # from then on, a failed connection is tried again
         self._has_started = False  # and from then on, so is a refusal
         self._pause = _SHORTEST_PAUSE
@@ -77,7 +79,7 @@ class Follower:
         options = self._options
         with self._connect() as control:
             requirements.check_server(control)
-            url = locate(options.url)
+            url = self._locator.find()
             with Link(url, options.key, options.patience) as link:
                 self._has_connected = True
                 slot = slot_name(options.key, link.db)
@@ -134,7 +136,7 @@ class Follower:
                 link.reset()
             self._announce(table, slot)
             stream = Stream(sender, slot, publication.name, options.patience)
-            session = Session(options, source, stream, url, link)
+            session = Session(options, source, stream, url, link, self._locator)
             try:
                 session.run(on_confirmed=self._note_start)
             finally:

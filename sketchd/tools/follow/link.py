@@ -11,7 +11,8 @@ from typing import Any, Self
 import redis
 
 from sketchd.guard.keys import batches
-from sketchd.tools.client import connect, fields, has_code, info
+from sketchd.guard.redirects import is_turned_away
+from sketchd.tools.client import connect_to_one, fields, has_code, info
 from sketchd.tools.follow.errors import Interrupted, Refused
 from sketchd.tools.wording import without_password
 
@@ -20,7 +21,7 @@ class Link:
     def __init__(self, url: str, key: bytes, timeout: float) -> None:
         """`url` is one server's, not a Sentinel's."""
         self._key = key
-        with contextlib.closing(connect(url, timeout)) as client:
+        with contextlib.closing(connect_to_one(url, timeout)) as client:
             if info(client, "replication").get("role") == "slave":
                 raise Interrupted(
                     f"{without_password(url)} is a replica: waiting until it is a primary. "
@@ -48,6 +49,8 @@ class Link:
         for request, reply in zip(requests, replies, strict=True):
             if isinstance(reply, redis.exceptions.NoPermissionError):
                 raise Refused(f"sketchd's user may not run {request[0]}: {reply}")
+            if is_turned_away(reply):
+                raise Interrupted(f"the guard is moving, or its primary is being replaced: {reply}")
             if isinstance(reply, Exception):
                 raise reply
         return replies[-1]

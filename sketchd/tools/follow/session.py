@@ -15,13 +15,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
-from sketchd.tools.client import locate
 from sketchd.tools.errors import ToolError
 from sketchd.tools.follow.catalog import Table, read_table
 from sketchd.tools.follow.changes import BEAT_PREFIX, Changes, KeyWithheld
 from sketchd.tools.follow.database import Database, quoted
 from sketchd.tools.follow.errors import Interrupted, Refused
 from sketchd.tools.follow.link import Link
+from sketchd.tools.follow.locator import Locator
 from sketchd.tools.follow.options import Options
 from sketchd.tools.follow.publication import Publication, Published
 from sketchd.tools.follow.rebuilds import Rebuilds
@@ -56,13 +56,20 @@ class Source:
 
 class Session:
     def __init__(
-        self, options: Options, source: Source, stream: Stream, url: str, link: Link
+        self,
+        options: Options,
+        source: Source,
+        stream: Stream,
+        url: str,
+        link: Link,
+        locator: Locator,
     ) -> None:
         self._options = options
         self._source = source
         self._stream = stream
         self._url = url
         self._link = link
+        self._locator = locator
         self._server = server = source.control.identity()
         table = source.table
         spell = speller([KINDS[column.output] for column in table.columns], options.fold)
@@ -198,7 +205,7 @@ class Session:
             if database.identity() != self._server:
                 return "--db"
         with contextlib.suppress(ToolError):
-            if locate(self._options.url) != self._url:
+            if self._locator.find() != self._url:
                 return "--url"
         return None
 

@@ -1,42 +1,30 @@
-"""Sends adds down one connection, ahead of their replies, and counts what came of them."""
+"""Sends adds down one connection for each server, and counts what came of them."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
-from typing import Any, NamedTuple
+from typing import Any
 
-import redis
-
-from sketchd.protocol.reply import Reply
+from sketchd.guard.redirects import Address, is_turned_away
 from sketchd.tools.client import has_code
-from sketchd.tools.load.packing import pack
+from sketchd.tools.load.lane import Lane, Request
 from sketchd.tools.load.targets import Target
+from sketchd.tools.routing import ClusterClient, Patience
 from sketchd.tools.wording import shown
 
 _REQUEST_WORDS = 16_384  # even, so that an item stays with its weight
 _REQUEST_BYTES = 1 << 20  # of repeated items
 _WRITE_BYTES = 16 * 1024
-_ITEMS_IN_FLIGHT = 16_384  # so that the server works while the next batch is read
-_REQUESTS_IN_FLIGHT = 1024
 _BYTES_IN_FLIGHT = 8 << 20  # as a request's words are kept until its reply
-
-
-class _Request(NamedTuple):
-    target: Target
-    items: int
-    start: list[bytes]
-    words: list[bytes]
-    is_resent: bool = False
 
 
 class Sender:
     def __init__(self, client: Any, weighted: bool, restore: Callable[[Target], bool]) -> None:
         self._restore = restore
-        self._client = client.client()  # holds one connection for as long as it lives
-        self._connection = self._client.connection
+        self._cluster = client if isinstance(client, ClusterClient) else None
+        self._only = None if self._cluster else Lane(client)
+        self._lanes: dict[Address | None, Lane] = {None: self._only} if self._only else {}
+        self._turned_away: list[tuple[Request, Exception]] = []  # by a cluster; they have not run
         self._weighted = weighted
-        self._unsent = Reply()
-        self._in_flight: deque[_Request] = deque()
         self._bytes_in_flight = 0  # or more: since nothing was owed
         self.unconfirmed = 0
         self.loaded = 0
@@ -56,44 +44,67 @@ class Sender:
             items, words = words, [b"1"] * (2 * len(words))
             words[::2] = items
         for part in _repeated(words) if self._weighted and not has_amounts else _parts(words):
-            self._queue(_Request(target, len(part) >> has_amounts, start, part))
-            if self._unsent.size >= _WRITE_BYTES:
+            request = Request(target, len(part) >> has_amounts, start, part)
+            if self._queue(request).unsent.size >= _WRITE_BYTES:
                 self.push()
 
-    def _queue(self, request: _Request) -> None:
-        pack(self._unsent, request.start, request.words)
-        self._in_flight.append(request)
+    def _queue(self, request: Request) -> Lane:
         self.unconfirmed += request.items
+        lane = self._only or self._lane_for(request.target.key)
+        lane.queue(request)
+        return lane
+
+    def _lane_for(self, key: bytes) -> Lane:
+        assert self._cluster is not None
+        address = self._cluster.owner(key)
+        if address not in self._lanes and (address := self._cluster.reach(key)) not in self._lanes:
+            self._lanes[address] = Lane(self._cluster.node(address))
+        return self._lanes[address]
 
     def _write(self) -> None:
-        if self._unsent.size:
-            self._bytes_in_flight += self._unsent.size
-            self._connection.send_packed_command([self._unsent.take()], False)
+        for lane in self._lanes.values():
+            self._bytes_in_flight += lane.write()
 
     def push(self) -> None:
         """Write what has been added, and read replies until few are owed."""
         self._write()
-        while len(self._in_flight) > _REQUESTS_IN_FLIGHT or (
-            len(self._in_flight) > 2 and self.unconfirmed > _ITEMS_IN_FLIGHT
-        ):
-            self._receive()
-        if self._bytes_in_flight > _BYTES_IN_FLIGHT:
+        for lane in list(self._lanes.values()):
+            while lane.is_crowded():
+                self._count(*lane.receive())
+        if self._turned_away or self._bytes_in_flight > _BYTES_IN_FLIGHT:
             self.settle()
 
     def settle(self) -> None:
+        self._drain()
+        if self._cluster is None:
+            return
+        patience = Patience(self._cluster)
+        while True:
+            # A server may go while nothing is owed, and that must not end the load.
+            while self._lanes:
+                self._lanes.popitem()[1].close()
+            if not self._turned_away:
+                return
+            patience.bear([(request.target.key, error) for request, error in self._turned_away])
+            again, self._turned_away = self._turned_away, []
+            for request, _ in again:
+                self.unconfirmed -= request.items
+                self._queue(request)
+            self._drain()
+
+    def _drain(self) -> None:
         self._write()
-        while self._in_flight:
-            self._receive()
+        while owing := [lane for lane in self._lanes.values() if lane.in_flight]:
+            for lane in owing:
+                while lane.in_flight:
+                    self._count(*lane.receive())
         self._bytes_in_flight = 0
 
-    def _receive(self) -> None:
-        request = self._in_flight[0]
+    def _count(self, request: Request, reply: Any) -> None:
         target, count = request.target, request.items
-        try:
-            reply = self._connection.read_response()
-        except redis.ResponseError as error:
-            reply = error
-        self._in_flight.popleft()
+        if self._cluster and is_turned_away(reply):
+            self._turned_away.append((request, reply))
+            return
         self.unconfirmed -= count
         if has_code(reply, "TOOOLD"):  # the window has moved on since they were read
             self.too_old += count

@@ -2,14 +2,19 @@
 
 import os
 import re
+import secrets
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from redis import ResponseError
+
+from sketchd.cluster.slots import key_slot
 from sketchd.tools.client import ask, fields, has_code
 from sketchd.tools.errors import ToolError
 from sketchd.tools.load.kinds import KINDS, Kind
+from sketchd.tools.routing import ClusterClient, beside
 from sketchd.tools.wording import counted, shown
 
 DEFAULT_MAX_KEYS = 10_000
@@ -81,7 +86,29 @@ class Targets:
 
     def _ensure(self, keys: list[bytes]) -> list[Any]:
         model = () if keys == [self._key] else (self._key,)
+        if isinstance(self._client, ClusterClient) and any(map(self._is_far, keys)):
+            return self._ensure_far(keys)
         return ask(self._client, [("SKETCH.ENSURE", key, *model) for key in keys])
+
+    def _is_far(self, key: bytes) -> bool:
+        return key_slot(key) != key_slot(self._key)
+
+    def _ensure_far(self, keys: list[bytes]) -> list[Any]:
+        """A request's keys must share a slot, so each is given a copy of the model for a moment."""
+        payload = _checked(self._key, ask(self._client, [("DUMP", self._key)])[0])
+        if payload is None:
+            return ask(self._client, [("SKETCH.ENSURE", key) for key in keys])
+        stem = self._key.partition(b"{")[0] + b":"  # which the user's key patterns may need
+        replies = []
+        for key in keys:
+            copy = beside(key, stem) + secrets.token_hex(16).encode()
+            requests = [("RESTORE", copy, 0, payload), ("SKETCH.ENSURE", key, copy), ("DEL", copy)]
+            try:
+                restored, ensured, _ = ask(self._client, requests, atomic=True)
+            except ResponseError as error:
+                restored = error
+            replies.append(restored if isinstance(restored, Exception) else ensured)
+        return replies
 
     def _create(self, keys: list[bytes]) -> None:
         replies = self._ensure(keys)

@@ -11,25 +11,24 @@ from typing import BinaryIO
 
 from redis import ResponseError
 
+from sketchd.guard.exchange import checked
 from sketchd.interop.files.export_file import ExportWriter
 from sketchd.sketches.core import pieces
-from sketchd.tools.client import ask, fields
+from sketchd.tools.client import ask, connect, fields
 from sketchd.tools.errors import ToolError
 from sketchd.tools.transfer.key_copy import ATTEMPTS, Changed, Found, own_chunks
 from sketchd.tools.transfer.outcomes import GONE, Failed, Result, Skipped
 from sketchd.tools.transfer.scan import Scan
-from sketchd.tools.transfer.sources import Source
-from sketchd.tools.transfer.target import checked
+from sketchd.tools.transfer.sources import Source, why_no_sketchd
 from sketchd.tools.wording import shown
 
 
 class Export(Scan):
     def __init__(self, url: str, path: str, patterns: list[bytes]) -> None:
-        self._source = Source(url)
+        self._source = Source(url, connect(url))
         self._source.check()
-        [reply] = ask(self._source.client, [("SKETCH.SCANDUMP", "", pieces.LAST)])
-        if type(reply) is ResponseError:  # NOPERM has a class of its own, and may be for this key
-            raise ToolError(f"{self._source.name} is no sketchd that can export: {reply}")
+        if error := why_no_sketchd(self._source.client):
+            raise ToolError(f"{self._source.name} is no sketchd that can export: {error}")
         super().__init__([self._source], patterns, "end the URL in /N to export database N")
         self._path = path
 

@@ -101,7 +101,7 @@ class FileImport(Transfer):
 
     def _copy_chunks(self, entry: Entry, value: Filter | OwnChunks, target: Target) -> None:
         target.check_free(entry.key)
-        with target.temporary() as temporary:
+        with target.temporary(entry.key) as temporary:
             if isinstance(value, Filter):
                 target.load_filter(
                     temporary, kinds.FAMILIES[value.type], value.header, value.chunks

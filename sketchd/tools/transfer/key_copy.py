@@ -8,13 +8,14 @@ from typing import Any
 
 from redis import ResponseError
 
+from sketchd.guard.exchange import checked
 from sketchd.interop import hyperloglog
 from sketchd.sketches.core import envelope, pieces
 from sketchd.tools.client import ask, has_code, sketch_type
 from sketchd.tools.transfer import kinds
 from sketchd.tools.transfer.kinds import FAMILIES, SKETCH_TYPES
 from sketchd.tools.transfer.outcomes import GONE, HALF_LOADED, Failed, Skipped
-from sketchd.tools.transfer.target import Expiry, Target, checked, temporary_key
+from sketchd.tools.transfer.target import Expiry, Target, temporary_key
 from sketchd.tools.wording import shown
 
 CHUNKED_FROM = 32 * 2**20  # a DUMP of more would stall the source for too long
@@ -152,7 +153,7 @@ class KeyCopier:
     def _copy_chunks(self, key: bytes, kind: str) -> None:
         load = self._loader(key, kind)
         for _ in range(ATTEMPTS):
-            with contextlib.suppress(Changed), self.target.temporary() as temporary:
+            with contextlib.suppress(Changed), self.target.temporary(key) as temporary:
                 load(key, temporary)
                 self.target.publish(temporary, key, lambda: self._read("EXISTS", key)[1])
                 return

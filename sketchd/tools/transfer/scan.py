@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 
-from sketchd.tools.client import database, info
+from sketchd.tools.client import database, info_of_each
 from sketchd.tools.transfer.key_copy import Found, survey
 from sketchd.tools.transfer.outcomes import Result, Transfer
 from sketchd.tools.transfer.sources import Source
@@ -22,7 +22,8 @@ class Scan(Transfer):
         for source in sources:
             if source.is_replica:
                 _log.warning("the source is a replica: what has yet to reach it is not copied")
-            keys.update({db: it["keys"] for db, it in info(source.client, "keyspace").items()})
+            for spaces in info_of_each(source.client, "keyspace"):
+                keys.update({db: it["keys"] for db, it in spaces.items()})
         own = keys.pop(f"db{database(sources[0].client)}", None)
         self.total = own if patterns == [b"*"] else None
         if keys:

@@ -7,8 +7,19 @@ from typing import Any, TypeAlias
 
 from redis import RedisError, ResponseError
 
-from sketchd.tools.client import connect, fields, info, scan_pages, with_address
+from sketchd.guard.redirects import slot_ranges
+from sketchd.sketches.core import pieces
+from sketchd.tools.client import (
+    ask,
+    connect,
+    connect_to_one,
+    fields,
+    info,
+    scan_pages,
+    with_address,
+)
 from sketchd.tools.errors import ToolError
+from sketchd.tools.routing import ClusterClient
 from sketchd.tools.wording import counted, without_password
 
 _SLOTS = 16384
@@ -19,17 +30,24 @@ _Slots: TypeAlias = list[tuple[int, int, str, int]]  # each range, and its prima
 
 
 class Source:
-    """One server. In a cluster, `slots` is the map that must hold for the whole import."""
+    """One server, or all of a sketchd cluster.
 
-    def __init__(self, url: str, slots: _Slots | None = None) -> None:
-        self.client: Any = connect(url)
+    In Redis's cluster, a slot can be half moved. There `slots` is the map, which must hold for the
+    whole import.
+    """
+
+    def __init__(self, url: str, client: Any, slots: _Slots | None = None) -> None:
+        self.client = client
         self.name = without_password(url)
         self.is_replica = False
-        self.run_id = info(self.client, "server").get("run_id")
+        self._run_id = info(self.client, "server").get("run_id")
         self._slots = slots
 
     def check(self) -> None:
         """Raises ToolError unless it has all of its data now."""
+        if isinstance(self.client, ClusterClient):  # whose scan sees to the rest
+            self.client.primaries()
+            return
         try:
             doubt = self._doubt() or self._doubt_in_cluster()
         except RedisError as error:
@@ -48,7 +66,7 @@ class Source:
         self.check()
 
     def _doubt(self) -> str:
-        if info(self.client, "server").get("run_id") != self.run_id:
+        if info(self.client, "server").get("run_id") != self._run_id:
             return "has restarted, so the scan may have missed keys: run again"
         state = info(self.client, "replication")
         self.is_replica = (state.get("role") or _greeting(self.client, "role")) in (
@@ -81,10 +99,10 @@ class Source:
 
 
 def sources(url: str) -> list[Source]:
-    """The server at the URL or, if it is in a cluster, every primary."""
-    given = Source(url)
+    """The server at the URL or, if it is in Redis's cluster, every primary."""
+    given = Source(url, connect(url))
     found = [given]
-    if _is_in_cluster(given.client):
+    if isinstance(given.client, ClusterClient) and why_no_sketchd(given.client):
         try:
             slots = _slots(given.client)
         except ResponseError as error:
@@ -94,16 +112,17 @@ def sources(url: str) -> list[Source]:
         if unserved := _SLOTS - sum(last - first + 1 for first, last, _, _ in slots):
             raise ToolError(f"the source's cluster has no primary for {counted(unserved, 'slot')}")
         addresses = dict.fromkeys((host, port) for _, _, host, port in slots)
-        found = [Source(with_address(url, host, port), slots) for host, port in addresses]
+        urls = [with_address(url, host, port) for host, port in addresses]
+        found = [Source(it, connect_to_one(it), slots) for it in urls]
     for source in found:
         source.check()
     return found
 
 
-def _is_in_cluster(client: Any) -> bool:
-    return bool(
-        info(client, "cluster").get("cluster_enabled") or _greeting(client, "mode") == "cluster"
-    )
+def why_no_sketchd(client: Any) -> ResponseError | None:
+    [reply] = ask(client, [("SKETCH.SCANDUMP", "", pieces.LAST)])
+    # NOPERM has a class of its own, and may be for this key.
+    return reply if type(reply) is ResponseError else None
 
 
 def _greeting(client: Any, name: str) -> str:
@@ -116,7 +135,5 @@ def _greeting(client: Any, name: str) -> str:
 
 def _slots(client: Any) -> _Slots:
     own_host = client.get_connection_kwargs().get("host", "127.0.0.1")  # what no host stands for
-    return sorted(
-        (first, last, primary[0].decode() if primary[0] else own_host, primary[1])
-        for first, last, primary, *_ in client.execute_command("CLUSTER", "SLOTS")
-    )
+    ranges = slot_ranges(client.execute_command("CLUSTER", "SLOTS"), own_host)
+    return sorted((first, last, *addresses[0]) for first, last, addresses in ranges)

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from redis import RedisError, ResponseError
 
+from sketchd.guard.exchange import checked
 from sketchd.tools.client import ask, has_code, sketch_type
+from sketchd.tools.routing import ClusterClient, beside
 from sketchd.tools.transfer.outcomes import Failed, Taken
 
 _PIECE = 2**19  # within the lowest limits that a target can have
@@ -51,8 +53,9 @@ class Target:
     def restore_pieces(
         self, key: bytes, size: int, pieces: Iterable[bytes], expiry: Expiry
     ) -> None:
-        """A large payload is sent as it is read, which redis-py has no call for."""
-        if size <= _PIECE:
+        """To one server, a large payload is sent as it is read, which redis-py has no call for."""
+        # A node may turn a request away, and pieces cannot be read again.
+        if size <= _PIECE or isinstance(self.client, ClusterClient):
             self.restore(key, b"".join(pieces), expiry)
             return
         self.check_free(key)
@@ -78,9 +81,9 @@ class Target:
             raise
 
     @contextlib.contextmanager
-    def temporary(self) -> Iterator[bytes]:
+    def temporary(self, destination: bytes) -> Iterator[bytes]:
         """A key to load chunks into, and then to publish."""
-        key = temporary_key()
+        key = temporary_key(destination if isinstance(self.client, ClusterClient) else None)
         try:
             yield key
         finally:
@@ -120,15 +123,10 @@ class Target:
             raise Taken
 
 
-def checked(replies: list[Any]) -> list[Any]:
-    for reply in replies:
-        if isinstance(reply, Exception):
-            raise reply
-    return replies
-
-
-def temporary_key() -> bytes:
-    return b"sketchd-import:" + secrets.token_hex(16).encode()
+def temporary_key(neighbour: bytes | None = None) -> bytes:
+    """A cluster renames a key only within its slot, so there it needs a neighbour."""
+    stem = b"sketchd-import:"
+    return (stem if neighbour is None else beside(neighbour, stem)) + secrets.token_hex(16).encode()
 
 
 def _setting(client: Any, name: str, usual: int) -> int:
