@@ -80,7 +80,7 @@ class Deployment:
                 self.ports[port] = port
 
     def _add_behind_proxies(self, name):
-        front, *to_etcd = links = [Proxy(it) for it in (None, *self.etcd.members)]
+        *to_etcd, front = links = [Proxy(it) for it in (*self.etcd.members, None)]
         for link in links:
             self._stack.callback(link.close)
         urls = [f"http://127.0.0.1:{link.port}" for link in to_etcd]
@@ -102,7 +102,7 @@ class Deployment:
     def finish(self):
         assert self.command.wait(2 * PATIENCE) == 0, self._output.read_text()
 
-    def suffer(self, case, words, chance):
+    def suffer(self, case, words, chance, witnesses):
         """Run the command to its end, with that done to it on the way."""
         primaries = {name: self.cluster.primary(name) for name in self.cluster.shards}
         self.tripwire.arm(case.step)
@@ -127,8 +127,12 @@ class Deployment:
         heal = self._harm(case.harm, victim, words)
         if not is_late and (victim is not source or case.harm == "cut off"):
             resume(stopped)
-        is_short = case.harm != "cut off" and chance.random() < 0.3
-        time.sleep(SHORT_OUTAGE if is_short or victim is None else LONG_OUTAGE)
+        if case.harm == "cut off":
+            [heir] = [it for it in self.cluster.shards[CUT_SHARD] if it is not victim]
+            wait_until(lambda: status(heir)["holds_term"], PATIENCE)
+            witnesses.assert_deposed(victim.port)
+        is_short = chance.random() < 0.3 or victim is None or case.harm == "cut off"
+        time.sleep(SHORT_OUTAGE if is_short else LONG_OUTAGE)
         heal()
         self.finish()
 
@@ -207,7 +211,7 @@ def test_no_confirmed_add_is_lost_or_denied(new_server, tmp_path):
             drains, began, terms = number % 2 == 1, time.monotonic(), deployment.terms()
             words = ["drain", ADDED_SHARD] if drains else ["rebalance", "--include", ADDED_SHARD]
             print(f"{number + 1} of {len(cases)}, {words[0]}: {case}: ", end="", flush=True)
-            deployment.suffer(case, words, chance)
+            deployment.suffer(case, words, chance, witnesses)
             wait_until(partial(deployment.has_one_home_for_each_key, witnesses.tables), PATIENCE)
             owners = wait_until(deployment.agreed_owners, PATIENCE)
             assert owners.count(ADDED_SHARD) == (0 if drains else len(owners) // 4)

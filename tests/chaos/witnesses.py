@@ -5,6 +5,7 @@ import itertools
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from redis.cluster import RedisCluster
 
@@ -187,6 +188,14 @@ class Witnesses:
                 assert not lost, f"{words[1]} lacks {lost}"
             count = int(self._own.insist(table, "GET", table.count))
             assert len(rows) <= count <= table.begun - refused, table.count
+
+    def assert_deposed(self, port):
+        """It takes no add and denies nothing, though its clients still reach it."""
+        for table in self.tables:
+            requests = ("GUARD.ADD", table.guard, 0), ("GUARD.CHECK", table.guard, *_MADE_UP)
+            added, answers = wait_until(partial(self._own.at, port, requests))
+            assert isinstance(added, Error)
+            assert isinstance(answers, Error) or all(answers)
 
     def rebuild_untrusted(self):
         """So that no guard passes by saying "maybe" to everything. Gives their number."""
