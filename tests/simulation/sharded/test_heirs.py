@@ -1,0 +1,91 @@
+"""Elections that a random history seldom lines up, each on the simulation's servers."""
+
+import pytest
+
+from tests.simulation.history import run_history
+from tests.simulation.sharded import etcd, shards
+from tests.simulation.sharded.history import History
+from tests.simulation.sharded.host import NODE_TIMEOUT
+
+
+class Scene(History):
+    """The first shard, of a primary and a replica that trust each other, has every slot."""
+
+    def run(self):
+        self.found()
+        self.primary = self.shards.primary_of("a")
+        [self.replica] = self.primary.siblings()
+        for host in self.hosts.values():
+            host.node.settings.guard_trust_replicas = True
+        self.play()
+
+    def cut(self, *ports):
+        self.world.cut.add(frozenset(ports))
+
+    def wait(self, timeouts):
+        for _ in range(round(10 * timeouts)):
+            self._pass(NODE_TIMEOUT / 10)
+
+
+@pytest.fixture
+def scene(monkeypatch):
+    monkeypatch.setattr(shards, "SIZES", [(2,)])
+    return lambda play: run_history(type("Play", (Scene,), {"play": play}), 0, lambda line: None)
+
+
+def test_a_replica_that_is_long_out_of_step_takes_over_only_by_force(scene):
+    @scene
+    def _(it):
+        it.cut(it.primary.port, it.replica.port)
+        it.wait(8)
+        assert it.shards.record("a").heirs
+        it.wait(5)
+        assert not it.shards.record("a").heirs
+
+        it.shards.order(it.replica, it.replica.cluster.take_over())
+        it.wait(4.5)
+        assert it.shards.primary_of("a") is it.primary  # as it is still alive
+
+        it.primary.kill()
+        it.wait(3)
+        assert not it.replica.leads()
+        it.shards.order(it.replica, it.replica.cluster.take_over())
+        it.wait(1)
+        assert it.replica.leads()
+        assert "no heir" in it.replica.node.doubt()
+
+
+def test_a_link_that_is_dead_makes_no_heir_of_the_next_server_at_its_address(scene):
+    @scene
+    def _(it):
+        it.cut(it.primary.port, it.replica.port)
+        it.wait(0.5)
+        it.replica.kill()
+        it.replica.wipe()
+        it.replica.start()
+        it.wait(0.7)
+        record = it.shards.record("a")
+        assert it.primary.node.replication.replicas.in_step()
+        assert it.replica.view.known.node in record.members
+        assert not record.heirs
+
+
+def test_a_beat_that_a_restore_has_put_back_is_waited_out_afresh(scene):
+    @scene
+    def _(it):
+        store = it.shards.etcd
+        store.is_up = False
+        it.wait(0.1)
+        it.cut(etcd.PORT, it.primary.port)
+        store.is_up = True
+        it.wait(0.4)  # the replica has now seen the beat that the backup holds
+        backup = dict(store.values)
+        it.replica.process.pause(2 * NODE_TIMEOUT)
+        it.shards.heal()
+        it.wait(1.9)
+        it.cut(etcd.PORT, it.primary.port)
+        store.restore(backup)
+        it.wait(0.9)
+        assert not it.replica.leads()
+        it.wait(1)
+        assert it.replica.leads()
