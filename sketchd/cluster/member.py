@@ -154,6 +154,8 @@ class Member:
         long_ago = now - _HEIR_TIMEOUTS * self.timeout()
         heirs = [node for node, at in self._in_step_at.items() if at > long_ago]
         is_due = now - self._renewed_at >= self.timeout() / _RENEWALS
+        if online and self._around.storage.refusal():
+            is_due = False  # its log is failing, so an heir is to take over
         if (online, heirs) != (shard.online, shard.heirs):
             await self.renew(shard.next(online=online, heirs=heirs))
         elif is_due and (self._view.known.is_bounded or len(shard.members) > 1):

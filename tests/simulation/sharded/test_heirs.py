@@ -89,3 +89,25 @@ def test_a_beat_that_a_restore_has_put_back_is_waited_out_afresh(scene):
         assert not it.replica.leads()
         it.wait(1)
         assert it.replica.leads()
+
+
+def test_a_primary_whose_log_is_failing_is_succeeded(scene):
+    @scene
+    def _(it):
+        it.primary.node.storage.refusal = lambda: "MISCONF"
+        it.wait(2)
+        assert it.replica.leads()
+
+
+def test_a_guard_keeps_its_trust_through_a_handover_and_an_election(scene):
+    @scene
+    def _(it):
+        it.writers.is_writing = True
+        it.wait(0.5)
+        it.shards.hand_over()
+        it.wait(1)
+        assert it.replica.leads()
+        assert (it.replica.node.doubt(), it.primary("GUARD.CHECK guard absent")) == ("", [1])
+        it.replica.kill()
+        it.wait(2)
+        assert it.primary("GUARD.CHECK guard absent") == [0]
