@@ -8,7 +8,9 @@ from sketchd import cpu
 
 SLOTS = 16384
 
-_TABLE = bytearray(b"".join([crc_hqx(bytes([it]), 0).to_bytes(2, "little") for it in range(256)]))
+# Row n has the remainder of each byte when n zeros follow it, so that four bytes take one step.
+_ROWS = [bytes([byte]) + bytes(zeros) for zeros in range(4) for byte in range(256)]
+_TABLE = bytearray(b"".join([crc_hqx(it, 0).to_bytes(2, "little") for it in _ROWS]))
 _remainders = cpu.u16(_TABLE)
 
 
@@ -23,6 +25,14 @@ def slot_of(data: cpu.Bytes, start: int, end: int) -> int:
                     break
             break
     crc = 0
+    while start + 4 <= end:
+        crc = (
+            _remainders[768 + (crc >> 8 ^ data[start])]
+            ^ _remainders[512 + (crc & 0xFF ^ data[start + 1])]
+            ^ _remainders[256 + data[start + 2]]
+            ^ _remainders[data[start + 3]]
+        )
+        start += 4
     for at in range(start, end):
         crc = (crc << 8 & 0xFFFF) ^ _remainders[crc >> 8 ^ data[at]]
     return crc & 0x3FFF

@@ -266,3 +266,11 @@ def test_an_old_folder_keeps_its_slots_and_its_keys(cluster, new_server):
     node = [b"127.0.0.1", server.port, b"1" * 40, []]
     wait_until(lambda: wire("CLUSTER SLOTS") == [[0, SLOTS - 1, node]])
     assert wire("BF.MEXISTS chunked ada bob") == [1, 0]
+
+
+def test_a_local_clusters_shared_conf_file_is_not_rewritten(new_server, tmp_path):
+    (conf := tmp_path / "shared.conf").write_text("scripts yes\n")
+    assert "share their config file" in ask(
+        new_server(conf, "--cluster-fixed", 0, 2), "CONFIG REWRITE"
+    )
+    assert conf.read_text() == "scripts yes\n"

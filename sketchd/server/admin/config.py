@@ -87,6 +87,8 @@ def config_rewrite(call: Call) -> None:
     parts = parts_of(call)
     if parts.conf_path is None:
         raise CommandError("ERR The server is running without a config file")
+    if parts.settings.cluster_fixed:
+        raise CommandError("ERR The servers of a local cluster share their config file; edit it")
     try:
         rewrite_conf(parts.conf_path, parts.settings)
     except (OSError, StartError) as error:
