@@ -91,6 +91,7 @@ KNOWN = [
     Known("A key pattern after", r"ACL SETUSER .*ALLKEYS ~", r"\+OK", "-.*Adding a pattern after"),
     Known("`EXEC` with arguments", "EXEC ", _ARITY, "-EXECABORT"),
     Known("`READONLY`, `READWRITE`", "READ(ONLY|WRITE)$", r"\+OK", "-ERR This instance has"),
+    Known("`CLUSTER HELP`", "CLUSTER HELP$", r"\*", "-ERR This instance has"),
     Known("A NUL in a client's name", r"(CLIENT SET|HELLO).*\x00", ".*-ERR .*cannot contain", ""),
 ]
 
