@@ -5,6 +5,7 @@ any other value those whose names contain it, such as "kill the target".
 """
 
 import contextlib
+import json
 import os
 import random
 import subprocess
@@ -18,7 +19,7 @@ from sketchd.cluster.layout import SlotMap
 from sketchd.cluster.slots import key_slot
 from tests.chaos.tripwire import STEPS, Tripwire
 from tests.chaos.witnesses import Witnesses
-from tests.cluster.rig import Cluster, Etcd, pause, resume, status
+from tests.cluster.rig import Cluster, Etcd, ask, pause, resume, status
 from tests.replication.cluster import TRUSTING, Proxy
 from tests.support import ENVIRONMENT, SKETCHD, Error, wait_until
 
@@ -157,7 +158,10 @@ class Deployment:
 
     def agreed_owners(self):
         """Each slot's shard, if all servers agree, nothing moves, and every replica is in step."""
-        reports = [status(server) for server in self.cluster.servers]
+        replies = [ask(server, "CLUSTER STATUS") for server in self.cluster.servers]
+        if any(isinstance(it, Error) for it in replies):  # it is loading a sync
+            return False
+        reports = [json.loads(it) for it in replies]
         first, slots = reports[0], SlotMap.of(reports[0]["map"]).slots
         names = {shard["id"]: name for name, shard in first["shards"].items()}
         is_calm = (
