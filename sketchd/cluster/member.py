@@ -89,6 +89,9 @@ class Member:
                 self._view.apply()
             if not known.is_bounded:
                 around.trust.term_changed(math.inf)
+            # A write that only another replica has would not outlast an election.
+            replication.replicas.heirs = {format_address(members[node]) for node in shard.heirs}
+            replication.waits.check()
 
     def end_term(self) -> None:
         self._around.storage.commit()  # the replies to its last writes

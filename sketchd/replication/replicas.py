@@ -70,6 +70,7 @@ class Replicas:
     ) -> None:
         self.attached: dict[Peer, Replica] = {}
         self.feed = feed
+        self.heirs: set[str] | None = None  # in a cluster, the addresses of those that may succeed
         self._settings = settings
         self._now = now
         self._on_change = on_change
@@ -108,7 +109,8 @@ class Replicas:
 
     def count_at(self, offset: int) -> int:
         """By address, since a replica that has reconnected may have left a dead link behind."""
-        return len({each.address for each in self.attached.values() if each.acknowledged >= offset})
+        places = {each.address for each in self.attached.values() if each.acknowledged >= offset}
+        return len(places if self.heirs is None else places & self.heirs)
 
     def in_step(self) -> dict[str, float]:
         """By address, when the oldest such link was made."""

@@ -111,3 +111,22 @@ def test_a_guard_keeps_its_trust_through_a_handover_and_an_election(scene):
         it.replica.kill()
         it.wait(2)
         assert it.primary("GUARD.CHECK guard absent") == [0]
+
+
+def test_wait_counts_a_replica_only_once_it_is_an_heir(scene):
+    @scene
+    def _(it):
+        replication = it.primary.node.replication
+        it.cut(it.primary.port, it.replica.port)
+        it.wait(13)
+        it.world.cut.clear()
+        it.cut(it.primary.port, etcd.PORT)
+        it.cut(it.replica.port, etcd.PORT)
+        while not any(each.silence() < 1 for each in replication.replicas.attached.values()):
+            it.wait(1)
+        it.wait(2)
+        assert replication.replicas.in_step()
+        assert replication.waits.count_now() == 0
+        it.world.cut.clear()
+        it.wait(3)
+        assert replication.waits.count_now() == 1

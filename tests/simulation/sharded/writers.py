@@ -50,13 +50,11 @@ class Writers:
         tally.sent.append(row)
         if reply != b"OK" or isinstance(host("CMS.INCRBY", tally.counts, row, 1), Error):
             return
-        # WAIT counts a replica that is not an heir yet, and nothing can then take over.
-        has_heirs = bool(host.view.known.shard.heirs) or not host.siblings()
         owed, wanted = {"reply", "wait"}, len(host.siblings())
 
         def came(what):
             owed.remove(what)
-            if not owed and has_heirs:
+            if not owed:
                 tally.fresh.add(row)
             if not owed if self._trusts_replicas else what == "reply":
                 tally.due[row] = f"confirmed by {host} at {self._world.now:.3f}"
