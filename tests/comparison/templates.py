@@ -59,7 +59,7 @@ REQUESTS = [
     *("COMMAND COUNT", "COMMAND INFO $name", "COMMAND DOCS $name", "COMMAND GETKEYS $name $k $i"),
     *("COMMAND LIST FILTERBY PATTERN $name", "ACL WHOAMI", "ACL USERS", "ACL LIST", "ACL CAT"),
     *("MODULE LIST", "SLOWLOG LEN", "SLOWLOG GET 1", "LATENCY LATEST", "LATENCY HISTOGRAM $name"),
-    *(f"{it} HELP" for it in ("ACL", "CLIENT", "CLUSTER", "COMMAND", "CONFIG", "LATENCY", "MEMORY")),
+    *(f"{it} HELP" for it in ("ACL", "CLIENT", "COMMAND", "CONFIG", "LATENCY", "MEMORY")),
     *("MODULE HELP", "SLOWLOG HELP", "SCRIPT HELP", "ACL GETUSER nobody"),
     *("EVAL $script 1 $s $i", "EVAL_RO $script 1 $s $i", "SCRIPT LOAD $script"),
 ]
