@@ -1,4 +1,5 @@
 import itertools
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -77,3 +78,19 @@ def frozen_window(wire, run):
         ask(f"PFRESERVE {key} WINDOW 60")
         ask(f"PFADD {key} x")
     wire("RESTORE", "ahead", 0, run("DUMP ahead"))
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tls")
+    for name, signer in [("ca", None), ("server", "ca"), ("client", "ca"), ("stranger", None)]:
+        words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
+        words += f" -subj /CN={name} -keyout {name}.key -out {name}.pem"
+        if signer:
+            words += " -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1"
+            words += " -addext basicConstraints=critical,CA:FALSE"
+        else:
+            words += " -addext keyUsage=critical,keyCertSign,digitalSignature"
+        command = [program("openssl"), *words.split()]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return folder

@@ -19,7 +19,7 @@ from sketchd.server.access.user import User
 from sketchd.server.access.users import Users
 from sketchd.server.config.read import read_settings
 from sketchd.server.config.settings import Settings, StartError
-from tests.support import ROOT, ServerProcess, free_port, pack, program, run_sketchd
+from tests.support import ROOT, ServerProcess, free_port, pack, run_sketchd
 
 load_package("sketchd.server.admin")
 
@@ -259,22 +259,6 @@ def test_lifting_requirepass_restores_the_default_users_own_password():
     users.require_password("")
     assert not users.is_open()
     assert users.authenticate(b"default", b"own") is users.default
-
-
-@pytest.fixture(scope="module")
-def certificates(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tls")
-    for name, signer in [("ca", None), ("server", "ca"), ("client", "ca"), ("stranger", None)]:
-        words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
-        words += f" -subj /CN={name} -keyout {name}.key -out {name}.pem"
-        if signer:
-            words += " -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1"
-            words += " -addext basicConstraints=critical,CA:FALSE"
-        else:
-            words += " -addext keyUsage=critical,keyCertSign,digitalSignature"
-        command = [program("openssl"), *words.split()]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 def tls_flags(folder, port, key="server.key"):
