@@ -29,11 +29,12 @@ test-interpreted: $(VENV)/installed
 	cd build/interpreted && $(PYTEST) $(ARGS)
 
 # Needs gcc. With Python's own allocator out of the way, every small table has guards around it.
+# The sanitizer aborts at an exception in a C++ dependency, unless it has found libstdc++ at the start.
 test-sanitized: build
 	$(call copy,build/sanitized,build/c)
 	cd build/sanitized && SKETCHD_REQUIRE_COMPILED=1 CC=gcc SKETCHD_C_FLAGS='$(SANITIZERS)' \
 		LDFLAGS='$(SANITIZERS)' $(BIN)/python setup.py --quiet build_ext --inplace
-	cd build/sanitized && PYTHONMALLOC=malloc LD_PRELOAD=$$(gcc -print-file-name=libasan.so) \
+	cd build/sanitized && PYTHONMALLOC=malloc LD_PRELOAD="$$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:abort_on_error=1 \
 		UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 $(PYTEST) $(or $(ARGS),$(SANITIZED_TESTS))
 
