@@ -178,7 +178,8 @@ def test_redis_py(shared, a, protocol):
 async def test_redis_py_on_asyncio(shared, a):
     async with redis.asyncio.RedisCluster("127.0.0.1", shared.servers[1].port) as client:
         keys = [f"key{number}" for number in range(30)]
-        assert all(await asyncio.gather(*(client.bf().add(key, "ada") for key in keys)))
+        adds = [client.execute_command("BF.ADD", key, "ada") for key in keys]
+        assert all(await asyncio.gather(*adds))
         assert await client.exists(*keys) == len(keys)
 
 

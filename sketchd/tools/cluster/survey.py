@@ -14,6 +14,7 @@ from redis.exceptions import AuthenticationError, NoPermissionError
 from redis.retry import Retry
 
 from sketchd.cluster.layout import Address, ClusterError, Shard, SlotMap
+from sketchd.guard.exchange import POOL_ARGUMENTS
 from sketchd.protocol.text import format_address
 from sketchd.tools.client import with_address
 from sketchd.tools.errors import ToolError
@@ -158,7 +159,7 @@ class Servers:
         client = self.client(address)
         pool: Any = client.connection_pool
         with setbacks(address):
-            connection = pool.get_connection()
+            connection = pool.get_connection(*POOL_ARGUMENTS)
             try:
                 connection.send_command("CLUSTER", *words)
                 while not connection.can_read(_POLL_SECONDS):
