@@ -4,10 +4,18 @@ from sketchd cimport cpu
 from sketchd.cluster cimport slots
 from sketchd.engine.deadlines cimport Entry
 from sketchd.protocol.framer cimport Framer
+from sketchd.protocol.reply cimport Reply
 from sketchd.protocol.request cimport Request
+from sketchd.storage cimport stand_ins
 
-@cython.locals(entry=Entry)
-cpdef list among(list entries, bytes flags)
+cdef Py_ssize_t _RECORD_BYTES, PIECE_BYTES
+
+@cython.locals(at=Py_ssize_t)
+cpdef list among(list entries, Py_ssize_t start, Py_ssize_t end, bytes flags)
+cdef bint _is_flagged(list entries, Py_ssize_t at, bytes flags) except -1
+@cython.locals(at=Py_ssize_t, entry=Entry)
+cdef tuple _pack_small(Reply requests, list entries, Py_ssize_t start, bytes flags)
+cdef int _pack(Reply requests, bytes command, Entry entry, bytes value) except -1
 
 @cython.final
 cdef class Tail:

@@ -4,16 +4,17 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-import hiredis
-
 from sketchd import cpu
 from sketchd.cluster import slots
 from sketchd.engine.deadlines import Entry
 from sketchd.protocol.framer import Framer
 from sketchd.protocol.limits import ACCEPTED_BULK_LENGTH
+from sketchd.protocol.reply import Reply
 from sketchd.protocol.request import Request
 from sketchd.sketches.core import codec, pieces
-from sketchd.storage import records
+from sketchd.sketches.core.pieces import PIECE_BYTES
+from sketchd.storage import records, stand_ins
+from sketchd.storage.snapshot_file import LAYOUTS
 
 MAX_TAIL_BYTES = 256 << 20
 OUTRUN = "the slots are written to faster than they can be sent"
@@ -31,35 +32,59 @@ def flags_of(numbers: frozenset[int]) -> bytes:
     return bytes(flags)
 
 
-def among(entries: list[Entry], flags: bytes) -> list[Entry]:
-    return [entry for entry in entries if flags[slots.key_slot(entry.key)]]
+def among(entries: list[Entry], start: int, end: int, flags: bytes) -> list[Entry]:
+    found = []
+    for at in range(start, end):
+        if _is_flagged(entries, at, flags):
+            found.append(entries[at])
+    return found
+
+
+def _is_flagged(entries: list[Entry], at: int, flags: bytes) -> bool:
+    return flags[slots.key_slot(stand_ins.key_of(entries, at))] != 0
 
 
 def snapshot(entries: list[Entry], flags: bytes, now: int) -> Iterator[bytes]:
     """For a child to read."""
-    requests, size = [], 0
-    for request in _requests(among(entries, flags)):
-        requests.append(request)
-        size += len(request)
-        if size >= _RECORD_BYTES:
-            yield records.frame([(now, b"".join(requests))])
-            requests, size = [], 0
-    if requests:
-        yield records.frame([(now, b"".join(requests))])
+    requests, at = Reply(), 0  # a request has the form of a reply that is an array of strings
+    while at < len(entries):
+        at, large = _pack_small(requests, entries, at, flags)
+        if requests.size:
+            yield records.frame([(now, requests.take())])
+        if large is not None:
+            for chunk in _chunks(pieces.Outgoing(large.value)):
+                _pack(requests, b"SLOT.CHUNK", large, chunk.packed())
+                yield records.frame([(now, requests.take())])
 
 
-def _requests(entries: list[Entry]) -> Iterator[bytes]:
-    for entry in entries:
-        key, deadline, value = entry.key, b"%d" % entry.deadline, entry.value
-        if entry.charged <= pieces.PIECE_BYTES or isinstance(value, pieces.Incoming):
-            yield hiredis.pack_command((b"SLOT.KEY", key, deadline, codec.encode(value)))
-            continue
-        dump = pieces.Outgoing(value)
-        chunk = dump.only_chunk() or dump.chunk_after(0, 1)
-        while chunk is not None:
-            yield hiredis.pack_command((b"SLOT.CHUNK", key, deadline, chunk.packed()))
-            is_last = chunk.cursor == pieces.LAST
-            chunk = None if is_last else dump.chunk_after(chunk.cursor, 1)
+def _pack_small(
+    requests: Reply, entries: list[Entry], start: int, flags: bytes
+) -> tuple[int, Entry | None]:
+    """Until a record is full. Gives where to go on from, and a large entry if it stopped at one."""
+    for at in range(start, len(entries)):
+        if requests.size >= _RECORD_BYTES:
+            return at, None
+        if _is_flagged(entries, at, flags):
+            entry = stand_ins.of_element(entries, at, LAYOUTS)
+            if entry.charged > PIECE_BYTES and not isinstance(entry.value, pieces.Incoming):
+                return at + 1, entry
+            _pack(requests, b"SLOT.KEY", entry, codec.encode(entry.value))
+    return len(entries), None
+
+
+def _pack(requests: Reply, command: bytes, entry: Entry, value: bytes) -> None:
+    requests.array(4)
+    requests.bulk(command)
+    requests.bulk(entry.key)
+    requests.bulk(b"%d" % entry.deadline if entry.deadline else b"0")
+    requests.bulk(value)
+
+
+def _chunks(dump: pieces.Outgoing) -> Iterator[pieces.Chunk]:
+    chunk = dump.only_chunk() or dump.chunk_after(0, 1)
+    while chunk is not None:
+        yield chunk
+        chunk = None if chunk.cursor == pieces.LAST else dump.chunk_after(chunk.cursor, 1)
 
 
 class Tail:

@@ -24,7 +24,7 @@ async def entries_in(engine: Engine, slots: frozenset[int]) -> AsyncIterator[lis
         order = engine.keyspace.database(0).order
         end = min(top, len(order))
         top = max(0, end - _KEYS_A_TURN)
-        yield cargo.among(order[top:end], flags)
+        yield cargo.among(order, top, end, flags)
         await asyncio.sleep(0)
 
 

@@ -4,6 +4,9 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF
 from libc.string cimport memcpy
 
+from sketchd cimport cpu
+from sketchd.engine.deadlines cimport Entry
+
 # Cython would count a reference to any `object`, so an original is only ever a PyObject*.
 cdef extern from *:
     """
@@ -46,6 +49,17 @@ cdef inline object of_element(list elements, Py_ssize_t index, dict layouts):
     if not 0 <= index < len(elements):
         raise IndexError(index)
     return _stand_in(elements_of(<PyObject*>elements)[index], layouts, {}, &room)
+
+cdef inline bytes key_of(list entries, Py_ssize_t index):
+    if not 0 <= index < len(entries):
+        raise IndexError(index)
+    cdef PyObject** coming = elements_of(<PyObject*>entries) + index
+    if index + 16 < len(entries):
+        cpu.prefetch(coming[16], 24)
+        cpu.prefetch(<PyObject*>(<Entry>coming[8]).key, 16)
+        cpu.prefetch(<PyObject*>(<Entry>coming[8]).key, 48)
+    cdef PyObject* key = <PyObject*>(<Entry>coming[0]).key
+    return new_bytes(bytes_of(key), length_of(key))
 
 cdef inline object _stand_in(PyObject* original, dict layouts, dict made, Py_ssize_t* room):
     # Anything may be shared instead: that is just as right, and costs a page.

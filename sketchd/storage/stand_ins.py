@@ -10,9 +10,16 @@ those hold.
 
 from typing import TypeVar
 
+from sketchd.engine.deadlines import Entry
+
 T = TypeVar("T")
 
 
 def of_element(elements: list[T], index: int, layouts: dict[type, object]) -> T:
     """`layouts` is a cache, which starts empty. Plain Python can only give the element itself."""
     return elements[index]
+
+
+def key_of(entries: list[Entry], index: int) -> bytes:
+    """For a walk in rising order: it starts to load the keys that follow."""
+    return entries[index].key

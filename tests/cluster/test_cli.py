@@ -60,7 +60,6 @@ def test_a_plan_gives_equal_shares_by_the_fewest_moves(seed):
 
     steps = plan.even(held(), takers)
     for source, target, slots in steps:
-        assert source is None or len(slots) <= plan.BATCH
         for slot in slots:
             assert owners[slot] == source
             owners[slot] = target
@@ -69,6 +68,16 @@ def test_a_plan_gives_equal_shares_by_the_fewest_moves(seed):
     assert max(counts.values()) - min(counts.values()) <= 1
     assert not {step.source for step in steps} & {step.target for step in steps}
     assert plan.even(held(), takers) == []
+
+
+@pytest.mark.parametrize(
+    ("bytes_a_slot", "sizes"),
+    [(0, [5000]), (50_000, [5000]), (100_000, [2500, 2500]), (10**9, [1666, 1667, 1667])],
+)
+def test_slots_go_in_batches_by_what_they_hold(bytes_a_slot, sizes):
+    batches = list(plan.in_batches(plan.Step("a", "b", tuple(range(5000))), bytes_a_slot))
+    assert [len(it.slots) for it in batches] == sizes
+    assert [slot for it in batches for slot in it.slots] == list(range(5000))
 
 
 def test_a_drain_fills_the_emptiest_and_moves_nothing_else():

@@ -66,8 +66,11 @@ class Mover:
             raise ToolError("no shard is left to take the slots")
         held: dict[str | None, Collection[int]] = {name: survey.slots(name) for name in names}
         if self._drain is not None:
-            return plan.emptying(held, self._drain, takers)
-        return plan.even({**held, None: survey.map.where(lambda slot: not slot.owner)}, takers)
+            steps = plan.emptying(held, self._drain, takers)
+        else:
+            steps = plan.even({**held, None: survey.map.where(lambda it: not it.owner)}, takers)
+        sizes = {it: survey.memory(it) // len(slots) for it, slots in held.items() if it and slots}
+        return [it for step in steps for it in plan.in_batches(step, sizes.get(step.source or "", 0))]
 
     def _prepare(self) -> Survey:
         survey = self._servers.survey()

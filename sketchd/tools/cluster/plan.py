@@ -1,9 +1,11 @@
 """Which slots go where. A plan follows from the map alone, so any run can finish another's."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-BATCH = 2048  # slots. Each move forks once, and a failed one starts again.
+# Each move forks and reads every key's name, and a failed one starts again.
+BATCH_BYTES = 256 << 20
+BATCH = 2048  # slots that go together whatever they hold
 
 
 class Step(NamedTuple):
@@ -35,11 +37,15 @@ def _steps(held: Mapping[str | None, Collection[int]], shares: Mapping[str, int]
     for source in sorted(held, key=lambda name: name or ""):
         spare = sorted(held[source])[shares.get(source or "", 0) :]
         for target in lacks:
-            while spare and lacks[target] > 0:
-                count = min(len(spare), lacks[target])
-                if source is not None:
-                    batches = -(-count // BATCH)
-                    count = -(-count // batches)  # of like sizes
+            if (count := min(len(spare), lacks[target])) > 0:
                 steps.append(Step(source, target, tuple(spare[:count])))
                 spare, lacks[target] = spare[count:], lacks[target] - count
     return steps
+
+
+def in_batches(step: Step, bytes_a_slot: int) -> Iterator[Step]:
+    """Of like sizes."""
+    count = len(step.slots)
+    batches = -(-count // max(BATCH, BATCH_BYTES // max(1, bytes_a_slot)))
+    for at in range(batches):
+        yield step._replace(slots=step.slots[count * at // batches : count * (at + 1) // batches])

@@ -64,6 +64,11 @@ class Survey:
         owner = self.shards[name].id
         return self.map.where(lambda slot: slot.owner == owner)
 
+    def memory(self, name: str) -> int:
+        """That its keys take, or 0 if its primary is silent."""
+        report = self.reports.get(self.shards[name].primary)
+        return 0 if report is None else int(report.fields["memory"])
+
     def why_silent(self, address: Address) -> str:
         return self.failures.get(address, "another server listens there")
 
