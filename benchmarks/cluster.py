@@ -148,19 +148,19 @@ def _bytes_a_key(server: Server, count: int) -> float:
 
 
 def moves(etcd: Etcd, scale: float) -> Iterator[Row]:
+    count, capacity = int(scale * _SMALL_KEYS), int(scale * _LARGE_CAPACITY)
+    for command, what in (("PFADD", "HyperLogLogs of one item"), ("BF.ADD", "default filters")):
+        with Cluster(etcd) as cluster:
+            a, b = cluster.add("a"), cluster.add("b")
+            pipe(a, ((command, key, "x") for key in keys(count)))
+            yield from _drain(f"{count:,} {what}", a, b)
     with Cluster(etcd) as cluster:
         a, b = cluster.add("a"), cluster.add("b")
-        count = int(scale * _SMALL_KEYS)
-        pipe(a, (("BF.ADD", key, "x") for key in keys(count)))
-        yield from _drain(f"{count:,} default filters", a, b)
-        b.call("FLUSHALL", "SYNC")
-        capacity = int(scale * _LARGE_CAPACITY)
         for key in keys(_LARGE_KEYS):
-            b.call("BF.RESERVE", key, 1e-9, capacity, "NONSCALING")
-            b.drive(capacity // 5000, ["-c", "2"], ["BF.MADD", key, *[ITEM] * 100])  # every page
-        a.call("CLUSTER", "DRAINED", "NO")
-        size = info(b, "memory")["used_memory"] / _LARGE_KEYS / MILLION
-        yield from _drain(f"{_LARGE_KEYS} filters of {size:.0f} MB", b, a)
+            a.call("BF.RESERVE", key, 1e-9, capacity, "NONSCALING")
+            a.drive(capacity // 5000, ["-c", "2"], ["BF.MADD", key, *[ITEM] * 100])  # every page
+        size = info(a, "memory")["used_memory"] / _LARGE_KEYS / MILLION
+        yield from _drain(f"{_LARGE_KEYS} filters of {size:.0f} MB", a, b)
 
 
 def _drain(what: str, source: Server, target: Server) -> Iterator[Row]:

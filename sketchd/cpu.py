@@ -49,7 +49,7 @@ def view(data: bytes) -> bytes:
     return data
 
 
-def readable(buffer: memoryview) -> memoryview:
+def readable(buffer: Bytes) -> Bytes:
     """A read-only byte view of any buffer."""
     return buffer
 

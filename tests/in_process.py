@@ -38,7 +38,7 @@ class InlineMachine(Machine):
     def halt(self, why):
         raise Halted(why)
 
-    async def prepare_to_fork(self):
+    async def prepare_to_fork(self, gathering_from):
         pass
 
     def write_snapshot(self, file, header, data, spare):

@@ -11,7 +11,8 @@ from sketchd.protocol.framer import Framer
 from sketchd.protocol.limits import ACCEPTED_BULK_LENGTH
 from sketchd.protocol.reply import Reply
 from sketchd.protocol.request import Request
-from sketchd.sketches.core import codec, pieces
+from sketchd.sketches.core import pieces
+from sketchd.sketches.core.encoder import Encoder
 from sketchd.sketches.core.pieces import PIECE_BYTES
 from sketchd.storage import records, stand_ins
 from sketchd.storage.snapshot_file import LAYOUTS
@@ -20,6 +21,7 @@ MAX_TAIL_BYTES = 256 << 20
 OUTRUN = "the slots are written to faster than they can be sent"
 
 _RECORD_BYTES = 128 * 1024
+_RECORD_MEMORY = 1 << 20  # the target takes a record whole, and a few bytes can stand for a table
 _HEADER = records.RECORD_HEADER
 _FIRST_KEY = re.compile(rb"\*\d+\r\n\$\d+\r\n[^\r]+\r\n\$(\d+)\r\n")
 
@@ -32,16 +34,23 @@ def flags_of(numbers: frozenset[int]) -> bytes:
     return bytes(flags)
 
 
-def among(entries: list[Entry], start: int, end: int, flags: bytes) -> list[Entry]:
-    found = []
+def weigh(entries: list[Entry], start: int, end: int, flags: bytes, sizes: list[int]) -> None:
+    """Add the memory of each key in those slots to its slot's size."""
     for at in range(start, end):
-        if _is_flagged(entries, at, flags):
-            found.append(entries[at])
-    return found
+        slot = slots.key_slot(stand_ins.key_of(entries, at))
+        if flags[slot]:
+            entry = entries[at]
+            sizes[slot] += entry.charged
 
 
-def _is_flagged(entries: list[Entry], at: int, flags: bytes) -> bool:
-    return flags[slots.key_slot(stand_ins.key_of(entries, at))] != 0
+def keys_among(entries: list[Entry], start: int, end: int, flags: bytes) -> list[bytes]:
+    """The highest first, so that few entries have to come down to fill their places."""
+    keys = []
+    for at in range(start, end):
+        key = stand_ins.key_of(entries, at)
+        if flags[slots.key_slot(key)]:
+            keys.append(key)
+    return keys[::-1]
 
 
 def snapshot(entries: list[Entry], flags: bytes, now: int) -> Iterator[bytes]:
@@ -61,14 +70,20 @@ def _pack_small(
     requests: Reply, entries: list[Entry], start: int, flags: bytes
 ) -> tuple[int, Entry | None]:
     """Until a record is full. Gives where to go on from, and a large entry if it stopped at one."""
+    parts: list[cpu.Bytes] = []
+    out, memory = Encoder(parts.append), 0
     for at in range(start, len(entries)):
-        if requests.size >= _RECORD_BYTES:
+        if requests.size >= _RECORD_BYTES or memory >= _RECORD_MEMORY:
             return at, None
-        if _is_flagged(entries, at, flags):
+        if flags[slots.key_slot(stand_ins.key_of(entries, at))]:
             entry = stand_ins.of_element(entries, at, LAYOUTS)
             if entry.charged > PIECE_BYTES and not isinstance(entry.value, pieces.Incoming):
                 return at + 1, entry
-            _pack(requests, b"SLOT.KEY", entry, codec.encode(entry.value))
+            entry.value.dump(out)
+            out.flush()
+            _pack(requests, b"SLOT.KEY", entry, b"".join(parts))
+            parts.clear()
+            memory += entry.charged
     return len(entries), None
 
 

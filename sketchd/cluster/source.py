@@ -32,6 +32,8 @@ _CATCH_UP_ROUNDS, _FREE_ROUNDS = 20, 2
 _BRAKE_SECONDS, _LOOK_SECONDS = 0.05, 0.005
 _WATCH_SECONDS = 0.1
 _STAGED_SECONDS = 30
+# Gathering huge pages can take as long as the move. Below this, a fork is short enough without.
+_GATHERING_FROM = 4 << 30
 
 
 @dataclass
@@ -107,8 +109,7 @@ class Source:
     ) -> dict[int, Slot]:
         around, move = self._around, self.move
         assert move is not None
-        async for entries in sweeper.entries_in(around.engine, slots):
-            move.bytes += sum([entry.charged for entry in entries])
+        move.bytes = sum((await sweeper.weigh(around.engine, slots)).values())
         now = around.storage.machine.unix_ms()
         await ask(channel, {"do": "offer", "shard": target.id, "bytes": move.bytes, "now": now})
 
@@ -162,7 +163,7 @@ class Source:
 
     async def _send_keys(self, channel: Channel, flags: bytes, tail: cargo.Tail) -> None:
         engine, storage = self._around.engine, self._around.storage
-        async with storage.snapshots.turn():
+        async with storage.snapshots.turn(_GATHERING_FROM):
             while engine.keyspace.staged:  # the tail has to see a large request from its start
                 failure = "large requests keep the log busy"
                 await wait_for(lambda: not engine.keyspace.staged, _STAGED_SECONDS, failure)

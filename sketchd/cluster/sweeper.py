@@ -7,36 +7,45 @@ from contextlib import closing
 from sketchd.cluster import cargo
 from sketchd.cluster.environment import Surroundings, ask
 from sketchd.cluster.layout import ClusterError, SlotMap
-from sketchd.cluster.slots import key_slot
+from sketchd.cluster.slots import SLOTS
 from sketchd.engine import dispatch
 from sketchd.engine.deadlines import Entry
 from sketchd.engine.session import Session
 from sketchd.engine.state import Engine
 from sketchd.protocol.request import Request
 
-_KEYS_A_TURN = 1000
+_KEYS_A_TURN = 2000
 
 
-async def entries_in(engine: Engine, slots: frozenset[int]) -> AsyncIterator[list[Entry]]:
+async def _stretches(engine: Engine) -> AsyncIterator[tuple[list[Entry], int, int]]:
     """From the top down, as SCAN goes, so that no key that stays is missed."""
-    flags, top = cargo.flags_of(slots), len(engine.keyspace.database(0).order)
+    top = len(engine.keyspace.database(0).order)
     while top:
         order = engine.keyspace.database(0).order
         end = min(top, len(order))
         top = max(0, end - _KEYS_A_TURN)
-        yield cargo.among(order, top, end, flags)
+        yield order, top, end
         await asyncio.sleep(0)
+
+
+async def weigh(engine: Engine, slots: frozenset[int]) -> dict[int, int]:
+    """The memory of each of those slots that has keys."""
+    flags, sizes = cargo.flags_of(slots), [0] * SLOTS
+    if slots:
+        async for stretch in _stretches(engine):
+            cargo.weigh(*stretch, flags, sizes)
+    return {slot: sizes[slot] for slot in slots if sizes[slot]}
 
 
 async def delete(around: Surroundings, slots: frozenset[int], may: Callable[[], bool]) -> None:
     """For as long as `may` says so, and this is a primary that can write."""
-    session = Session(around.engine)
-    async for entries in entries_in(around.engine, slots):
+    session, flags = Session(around.engine), cargo.flags_of(slots)
+    async for stretch in _stretches(around.engine):
         if not (may() and around.view.known.is_primary() and around.storage.is_sound()):
             raise ClusterError("the slots or the roles changed while keys were being deleted")
-        if entries:
+        if keys := cargo.keys_among(*stretch, flags):
             session.now = around.storage.machine.unix_ms()
-            request = Request.of([b"DEL", *[entry.key for entry in entries]])
+            request = Request.of([b"DEL", *keys])
             dispatch.run(session, dispatch.find(session, request))
             session.reply.truncate(0)
             around.storage.commit_soon()
@@ -47,9 +56,7 @@ async def sweep(around: Surroundings) -> None:
     known, own = around.view.known, around.view.known.shard
     assert own is not None
     foreign = known.map.where(lambda it: bool(it.owner) and own.id not in (it.owner, it.target))
-    held: set[int] = set()
-    async for entries in entries_in(around.engine, foreign):
-        held.update(key_slot(entry.key) for entry in entries)
+    held = await weigh(around.engine, foreign)
     for owner in sorted({known.map.slots[number].owner for number in held}):
         slots = frozenset(number for number in held if known.map.slots[number].owner == owner)
         shard = known.owner_of(known.map.slots[min(slots)])

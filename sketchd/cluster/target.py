@@ -1,6 +1,7 @@
 """The receiving end of a move. It logs what comes as its own, and so its replicas get it too."""
 
 import asyncio
+from collections import deque
 from dataclasses import dataclass, field
 
 from sketchd.cluster import sweeper
@@ -11,10 +12,12 @@ from sketchd.cluster.slots import slots_in
 from sketchd.engine.replay import Replayer, ReplayError
 from sketchd.replication import stream
 from sketchd.storage.errors import reason_of
+from sketchd.storage.records import RECORD_HEADER
 
 MAX_SKEW_MS = 1000
 
 _UNSENT_BYTES = 8 << 20  # it takes no more while a replica has this much to take
+_GROWTH_A_TURN = 1 << 20  # bytes of new keys, after which clients are served
 _PATIENCE_SECONDS = 30
 
 
@@ -102,20 +105,32 @@ class Target:
             _PATIENCE_SECONDS,
             "the target's disk or replicas do not keep up",
         )
-        arrival = self._current(caller)
-        storage.commit()
         try:
-            for run in arrival.parser.feed(data):
+            for run in self._current(caller).parser.feed(data):
                 if not isinstance(run, stream.Run):
                     raise stream.LinkError("a message came in place of a record")
-                before = arrival.replayer.requests
-                for stamp, requests in run.batches:
-                    arrival.replayer.apply(stamp, requests)
-                storage.append_received(run.data, arrival.replayer.requests - before)
+                batches, rest = deque(run.batches), memoryview(run.data)
+                while batches:
+                    rest = rest[self._apply_some(self._current(caller).replayer, batches, rest) :]
+                    await asyncio.sleep(0)
         except (ReplayError, stream.LinkError, MemoryError) as error:
             # What is in memory alone lies in slots that are not this shard's, and will be swept.
             self.forget(caller)
             raise ClusterError(f"the target cannot take the keys: {reason_of(error)}") from None
+
+    def _apply_some(
+        self, replayer: Replayer, batches: deque[tuple[int, bytes]], framed: memoryview
+    ) -> int:
+        """Gives how many of the framed bytes it has applied and logged."""
+        storage, keyspace = self._around.storage, self._around.engine.keyspace
+        storage.commit()
+        size, before, full = 0, replayer.requests, keyspace.memory + _GROWTH_A_TURN
+        while batches and keyspace.memory < full:
+            stamp, requests = batches.popleft()
+            replayer.apply(stamp, requests)
+            size += RECORD_HEADER.size + len(requests)
+        storage.append_received(bytes(framed[:size]), replayer.requests - before)
+        return size
 
     async def settle(self, caller: object) -> bytes:
         """Have all on the disks of this server and its heirs. Gives the record that names those."""

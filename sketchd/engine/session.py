@@ -207,7 +207,8 @@ class Session(Call):
         self.dirty = False
 
     def store(self, key: bytes, value: Sketch, keep_deadline: bool = False) -> None:
-        self._entry(key)
+        if not self.replaying:
+            self._entry(key)  # which reclaims one that has expired
         database = self.database()
         database.deadlines.make_room()
         entry = database.prepare(key, value)

@@ -64,8 +64,8 @@ class Machine:
     def in_background(self, step: Callable[[], T]) -> asyncio.Future[T]:
         return self.loop.run_in_executor(self.background, step)
 
-    async def prepare_to_fork(self) -> None:
-        if huge_pages.are_worthwhile():
+    async def prepare_to_fork(self, gathering_from: int) -> None:
+        if huge_pages.resident_bytes() >= gathering_from:
             for stretch in await self.in_background(huge_pages.stretches):
                 await self.in_background(partial(huge_pages.gather, stretch))
 

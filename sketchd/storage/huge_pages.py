@@ -23,11 +23,11 @@ _MOST_ABSENT = _PAGES // 16  # gathering fills these in
 _ANONYMOUS = re.compile(rb"^(\w+)-(\w+) rw-p \w+ 00:00 0 *(?:\[heap\])?$", re.MULTILINE)
 
 
-def are_worthwhile() -> bool:
+def resident_bytes() -> int:
     try:
-        return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE >= WORTHWHILE
+        return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
     except OSError:
-        return False
+        return 0
 
 
 def stretches() -> list[range]:

@@ -12,6 +12,7 @@ from sketchd.storage import snapshot_file
 from sketchd.storage.environment import Machine, Settings
 from sketchd.storage.errors import reason_of
 from sketchd.storage.folder import SNAPSHOT, SNAPSHOT_DRAFT
+from sketchd.storage.huge_pages import WORTHWHILE
 from sketchd.storage.live_log import LiveLog
 from sketchd.storage.records import FileHeader
 
@@ -66,10 +67,10 @@ class Snapshots:
             self._task = asyncio.create_task(self._take(listeners))
 
     @contextlib.asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def turn(self, gathering_from: int = WORTHWHILE) -> AsyncIterator[None]:
         """The right to fork. There is one child at a time, in the order of asking."""
         async with self._turn:
-            await self._machine.prepare_to_fork()
+            await self._machine.prepare_to_fork(gathering_from)
             yield
 
     async def adopt(self, draft: str, keyspace: Keyspace, may_swap: Callable[[], bool]) -> None:

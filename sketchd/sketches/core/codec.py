@@ -158,14 +158,15 @@ class Decoder:
     def sketch(self, kind: type[S]) -> S:
         tag = self.blob("a sketch's tag", _MAX_TAG_LENGTH)
         version = self.uint("a sketch's version", 1)
-        if tag not in _LOADERS:
+        load = _LOADERS.get(tag)
+        if load is None:
             raise NewerLayout(f"the unknown sketch type {repr(tag)[1:]}")
         if version > VERSIONS[tag]:
             raise NewerLayout(f"{tag.decode()} layout version {version}")
         if self._depth == _MAX_NESTING:
             raise DecodeError("sketches are nested too deeply")
         self._depth += 1
-        sketch = _LOADERS[tag](self, version)
+        sketch = load(self, version)
         self._depth -= 1
         if not isinstance(sketch, kind):
             raise DecodeError(f"a {tag.decode()} sketch cannot stand here")

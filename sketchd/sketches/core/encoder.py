@@ -1,6 +1,5 @@
 """Writes a sketch's fields, in the encoding that codec.py describes and reads."""
 
-import struct
 from collections.abc import Callable
 
 from sketchd import cpu
@@ -9,7 +8,7 @@ from sketchd.pacing import pace
 VERSIONS: dict[bytes, int] = {}  # the newest layout of each tag; `codec.register` fills it
 
 _BLOCK = 64 * 1024
-_pack_real = struct.Struct("<d").pack
+_FIRST_ROOM, _LONGEST_NUMBER = 384, 10
 _is_zeros = bytes(_BLOCK).startswith
 
 
@@ -22,7 +21,9 @@ class Encoder:
     def __init__(self, write: Callable[[cpu.Bytes], object], blank: bool = False) -> None:
         self._write = write
         self._blank = blank
-        self._pending = bytearray()
+        self._size = 0  # of what is pending
+        self._pending = cpu.zeros(_FIRST_ROOM)
+        self._bytes = cpu.u8(self._pending)
         # Offered each table. One that it takes is left out, and `Decoder.supply` has to give it.
         self.divert: Callable[[cpu.Bytes], bool] | None = None
 
@@ -33,17 +34,22 @@ class Encoder:
         self.uint(version or VERSIONS[name])
 
     def uint(self, number: int) -> None:
+        self._reserve(_LONGEST_NUMBER)
         while number >= 0x80:
-            self._pending.append(number & 0x7F | 0x80)
+            self._bytes[self._size] = number & 0x7F | 0x80
+            self._size += 1
             number >>= 7
-        self._pending.append(number)
+        self._bytes[self._size] = number
+        self._size += 1
 
     def uints(self, *numbers: int) -> None:
         for number in numbers:
             self.uint(number)
 
     def real(self, number: float) -> None:
-        self._pending += _pack_real(number)
+        self._reserve(8)
+        cpu.store(self._bytes, self._size, cpu.bits_of_real(number), 8)
+        self._size += 8
 
     def blob(self, data: cpu.Bytes) -> None:
         self.uint(len(data))
@@ -74,14 +80,23 @@ class Encoder:
         self.uint(0)
 
     def _raw(self, data: cpu.Bytes) -> None:
-        if len(data) >= _BLOCK:
+        length = len(data)
+        if length >= _BLOCK:
             self.flush()
             self._write(data)
             return
-        self._pending += data
-        if len(self._pending) >= _BLOCK:
+        self._reserve(length)
+        cpu.copy(self._bytes, self._size, cpu.readable(data), 0, length)
+        self._size += length
+        if self._size >= _BLOCK:
             self.flush()
 
+    def _reserve(self, extra: int) -> None:
+        if self._size + extra > len(self._pending):
+            larger = cpu.zeros(2 * self._size + extra + _FIRST_ROOM)
+            cpu.copy(cpu.u8(larger), 0, self._bytes, 0, self._size)
+            self._pending, self._bytes = larger, cpu.u8(larger)
+
     def flush(self) -> None:
-        pending, self._pending = self._pending, bytearray()
+        pending, self._size = cpu.extract(self._bytes, 0, self._size), 0
         self._write(pending)

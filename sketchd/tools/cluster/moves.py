@@ -70,7 +70,9 @@ class Mover:
         else:
             steps = plan.even({**held, None: survey.map.where(lambda it: not it.owner)}, takers)
         sizes = {it: survey.memory(it) // len(slots) for it, slots in held.items() if it and slots}
-        return [it for step in steps for it in plan.in_batches(step, sizes.get(step.source or "", 0))]
+        return [
+            it for step in steps for it in plan.in_batches(step, sizes.get(step.source or "", 0))
+        ]
 
     def _prepare(self) -> Survey:
         survey = self._servers.survey()

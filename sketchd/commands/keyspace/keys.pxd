@@ -1,0 +1,1 @@
+from sketchd.commands.framework.call cimport Call
