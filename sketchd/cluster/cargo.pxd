@@ -4,20 +4,18 @@ from sketchd cimport cpu
 from sketchd.cluster cimport slots
 from sketchd.engine.deadlines cimport Entry
 from sketchd.protocol.framer cimport Framer
-from sketchd.protocol.reply cimport Reply
 from sketchd.protocol.request cimport Request
 from sketchd.sketches.core.encoder cimport Encoder
 from sketchd.storage cimport stand_ins
 
-cdef Py_ssize_t _RECORD_BYTES, _RECORD_MEMORY, PIECE_BYTES
+cdef Py_ssize_t PIECE_BYTES
 
 @cython.locals(at=Py_ssize_t, slot=int, entry=Entry)
 cpdef int weigh(list entries, Py_ssize_t start, Py_ssize_t end, bytes flags, list sizes) except -1
 @cython.locals(at=Py_ssize_t, keys=list, key=bytes)
 cpdef list keys_among(list entries, Py_ssize_t start, Py_ssize_t end, bytes flags)
-@cython.locals(at=Py_ssize_t, entry=Entry, parts=list, out=Encoder, memory=Py_ssize_t)
-cdef tuple _pack_small(Reply requests, list entries, Py_ssize_t start, bytes flags)
-cdef int _pack(Reply requests, bytes command, Entry entry, bytes value) except -1
+@cython.locals(entry=Entry, large=Entry, key=bytes, memory=Py_ssize_t)
+cdef tuple _encode_small(Encoder out, list entries, Py_ssize_t at, bytes flags)
 
 @cython.final
 cdef class Tail:

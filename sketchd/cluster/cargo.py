@@ -4,12 +4,13 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
+import hiredis
+
 from sketchd import cpu
 from sketchd.cluster import slots
 from sketchd.engine.deadlines import Entry
 from sketchd.protocol.framer import Framer
 from sketchd.protocol.limits import ACCEPTED_BULK_LENGTH
-from sketchd.protocol.reply import Reply
 from sketchd.protocol.request import Request
 from sketchd.sketches.core import pieces
 from sketchd.sketches.core.encoder import Encoder
@@ -20,8 +21,6 @@ from sketchd.storage.snapshot_file import LAYOUTS
 MAX_TAIL_BYTES = 256 << 20
 OUTRUN = "the slots are written to faster than they can be sent"
 
-_RECORD_BYTES = 128 * 1024
-_RECORD_MEMORY = 1 << 20  # the target takes a record whole, and a few bytes can stand for a table
 _HEADER = records.RECORD_HEADER
 _FIRST_KEY = re.compile(rb"\*\d+\r\n\$\d+\r\n[^\r]+\r\n\$(\d+)\r\n")
 
@@ -55,44 +54,40 @@ def keys_among(entries: list[Entry], start: int, end: int, flags: bytes) -> list
 
 def snapshot(entries: list[Entry], flags: bytes, now: int) -> Iterator[bytes]:
     """For a child to read."""
-    requests, at = Reply(), 0  # a request has the form of a reply that is an array of strings
+
+    def record(*words: bytes) -> bytes:
+        return records.frame([(now, hiredis.pack_command(words))])
+
+    at = 0
     while at < len(entries):
-        at, large = _pack_small(requests, entries, at, flags)
-        if requests.size:
-            yield records.frame([(now, requests.take())])
+        parts: list[cpu.Bytes] = []
+        at, key, large = _encode_small(Encoder(parts.append), entries, at, flags)
+        if encoded := b"".join(parts):
+            yield record(b"SLOT.KEYS", key, encoded)
         if large is not None:
             for chunk in _chunks(pieces.Outgoing(large.value)):
-                _pack(requests, b"SLOT.CHUNK", large, chunk.packed())
-                yield records.frame([(now, requests.take())])
+                yield record(b"SLOT.CHUNK", large.key, b"%d" % large.deadline, chunk.packed())
 
 
-def _pack_small(
-    requests: Reply, entries: list[Entry], start: int, flags: bytes
-) -> tuple[int, Entry | None]:
-    """Until a record is full. Gives where to go on from, and a large entry if it stopped at one."""
-    parts: list[cpu.Bytes] = []
-    out, memory = Encoder(parts.append), 0
-    for at in range(start, len(entries)):
-        if requests.size >= _RECORD_BYTES or memory >= _RECORD_MEMORY:
-            return at, None
+def _encode_small(
+    out: Encoder, entries: list[Entry], at: int, flags: bytes
+) -> tuple[int, bytes, Entry | None]:
+    """A record's worth. Gives where to go on, one of its keys, and a large entry that ended it."""
+    key, large, memory = b"", None, 0
+    while at < len(entries) and large is None and memory < PIECE_BYTES:
         if flags[slots.key_slot(stand_ins.key_of(entries, at))]:
             entry = stand_ins.of_element(entries, at, LAYOUTS)
             if entry.charged > PIECE_BYTES and not isinstance(entry.value, pieces.Incoming):
-                return at + 1, entry
-            entry.value.dump(out)
-            out.flush()
-            _pack(requests, b"SLOT.KEY", entry, b"".join(parts))
-            parts.clear()
-            memory += entry.charged
-    return len(entries), None
-
-
-def _pack(requests: Reply, command: bytes, entry: Entry, value: bytes) -> None:
-    requests.array(4)
-    requests.bulk(command)
-    requests.bulk(entry.key)
-    requests.bulk(b"%d" % entry.deadline if entry.deadline else b"0")
-    requests.bulk(value)
+                large = entry
+            else:
+                key = entry.key
+                out.blob(key)
+                out.uint(entry.deadline)
+                entry.value.dump(out)
+                memory += entry.charged
+        at += 1
+    out.flush()
+    return at, key, large
 
 
 def _chunks(dump: pieces.Outgoing) -> Iterator[pieces.Chunk]:

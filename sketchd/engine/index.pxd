@@ -27,6 +27,8 @@ cdef class Index:
     cdef uint64_t _tag, _origin, _moved
 
     cpdef Entry get(self, bytes key)
+    @cython.locals(table=_Table, tag=uint64_t)
+    cdef int foresee(self, bytes key) except -1
     @cython.locals(entry=Entry, table=_Table, tag=uint64_t, at=uint64_t, slot=uint64_t)
     cdef Entry find(self, const uint8_t* data, Py_ssize_t start, Py_ssize_t end)
     @cython.locals(entry=Entry, table=_Table, place=uint64_t, at=uint64_t, slot=uint64_t)

@@ -69,6 +69,12 @@ class Index:
     def get(self, key: bytes) -> Entry | None:
         return self.find(cpu.view(key), 0, len(key))
 
+    def foresee(self, key: bytes) -> None:
+        """Start to load the slot where a search for it begins."""
+        tag = cpu.keyed_hash(cpu.view(key), 0, len(key)) >> 32
+        table = self._table_for(tag)
+        cpu.prefetch(table.slots, 8 * (tag & table.mask))
+
     def find(self, data: cpu.Bytes, start: int, end: int) -> Entry | None:
         if self.guess < len(self.order):
             entry = self.order[self.guess]

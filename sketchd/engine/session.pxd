@@ -56,6 +56,7 @@ cdef class Session(Call):
     @cython.locals(request=Request, database=Database, at=Py_ssize_t, entry=Entry)
     cpdef Sketch value_at(self, Py_ssize_t index)
     cpdef Sketch lookup(self, bytes key)
+    cdef int foresee(self, bytes key) except -1
     @cython.final
     @cython.locals(value=Sketch, guard=Guard)
     cdef inline Sketch _open(self, Entry entry, bint is_first_key)

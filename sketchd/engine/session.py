@@ -112,6 +112,9 @@ class Session(Call):
     def lookup(self, key: bytes) -> Sketch | None:
         return self._open(self._entry(key), False)
 
+    def foresee(self, key: bytes) -> None:
+        self.database().foresee(key)
+
     def _open(self, entry: Entry | None, is_first_key: bool) -> Sketch | None:
         if entry is None:
             self.engine.keyspace_misses += not self.writing

@@ -28,6 +28,7 @@ cdef class Call:
     cpdef object defaults(self)
     cpdef Sketch value_at(self, Py_ssize_t index)
     cpdef Sketch lookup(self, bytes key)
+    cdef int foresee(self, bytes key) except -1
     cpdef bint delete(self, bytes key) except -1
     cpdef int64_t deadline(self, bytes key) except -1
     cpdef int set_deadline(self, bytes key, int64_t deadline) except -1

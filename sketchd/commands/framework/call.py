@@ -131,6 +131,10 @@ class Call:
         """The bytes that a key takes apart from its value."""
         raise NotImplementedError
 
+    def foresee(self, key: bytes) -> None:
+        """A hint that the key is about to be used, so that the cache misses of many overlap."""
+        raise NotImplementedError
+
     def delete(self, key: bytes) -> bool:
         raise NotImplementedError
 

@@ -1,5 +1,6 @@
 """Commands on named keys of any type."""
 
+from sketchd import cpu
 from sketchd.commands.framework import parse
 from sketchd.commands.framework.arguments import Flag, Key, Option
 from sketchd.commands.framework.call import Call
@@ -10,6 +11,8 @@ from sketchd.trust.causes import Cause
 
 command = Family("generic")
 server_command = Family("server")
+
+_FORESEEN = 8  # keys ahead
 
 
 @command(
@@ -23,7 +26,13 @@ server_command = Family("server")
     despite=(Cause.DISK_FULL,),
 )
 def delete(call: Call) -> None:
-    call.reply.integer(sum([call.delete(call.word(at)) for at in range(1, call.word_count())]))
+    count: cpu.Int = 0
+    at: cpu.Int
+    for at in range(1, call.word_count()):
+        if at + _FORESEEN < call.word_count():
+            call.foresee(call.word(at + _FORESEEN))
+        count += call.delete(call.word(at))
+    call.reply.integer(count)
 
 
 @command("EXISTS", "Count the given keys that exist.", Key(many=True))
