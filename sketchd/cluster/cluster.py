@@ -118,6 +118,7 @@ class Cluster:
         if shard is None or not (known.is_primary() and self.member.holds_term()):
             target.idle_from = self._around.clock()
             return
+        await self.member.seek_witness()
 
         def is_abandoned(slot: Slot) -> bool:
             if slot.target == shard.id:
@@ -140,7 +141,7 @@ class Cluster:
             held = [run for run in self._view.runs if shard.id in (run[2].owner, run[2].target)]
             # A move that is undone leaves keys here, and the runs as they were.
             if (state := (held, shard.term, self.target.arrivals)) != self._swept:
-                await sweeper.sweep(self._around)
+                await sweeper.sweep(self._around, self.member.ledger)
                 self._swept = state
 
     def may_feed(self, address: Address) -> bool:
@@ -152,6 +153,8 @@ class Cluster:
         """Slots that have no owner."""
 
         def take(slot: Slot) -> Slot:
+            if not self.member.holds_term():
+                raise ClusterError("this server does not hold its shard's term")
             if slot.owner or self._view.known.shard is None:
                 raise ClusterError("some of the slots have an owner")
             return slot.given_to(self._view.known.shard.id)
@@ -192,10 +195,10 @@ class Cluster:
             case "hold":
                 await self.target.hold(request)
             case "learn":
-                await self.member.ledger.learn_map(request["map"])
+                await self.member.ledger.learn(request)
                 known = self._view.known
                 own = known.shard.id if known.shard and known.is_primary() else ""
-                return {"shard": own, "map": known.map.fields()}
+                return {"shard": own, "node": known.node, **self.member.ledger.news()}
             case "step":
                 self.member.ledger.is_stale = True
                 await self.member.step()
@@ -204,11 +207,12 @@ class Cluster:
         return {}
 
     def status(self) -> Fields:
-        move = self.source.move
+        move, aside = self.source.move, self._around.storage.files_set_aside()
+        problems = [*self.problems.values(), *(f"it has set data aside in {it}" for it in aside)]
         return {
             "holds_term": self.member.holds_term(),
             "reaches_etcd": not self.problems["etcd"],
-            "problem": "; ".join(filter(None, self.problems.values())),
+            "problem": "; ".join(filter(None, problems)),
             "move": None if move is None else asdict(move),
             "last_pause_ms": round(1000 * self.source.last_pause),
         }

@@ -7,6 +7,10 @@
 
 A slot's owner and target are shards' ids. Its epoch counts its moves above 20 bits of its other
 changes. So a move that was completed outranks whatever was done to an older copy of the map.
+Likewise a shard's serial counts its primaries' edits above 20 bits of joins.
+
+A *stint* is one primary's run of edits: [Unix milliseconds at its start, the edits before it]. One
+begins at each succession, and when a primary resumes its term with an heir silent.
 """
 
 import json
@@ -20,7 +24,9 @@ from sketchd.cluster.slots import SLOTS
 
 Address: TypeAlias = tuple[str, int]
 
-_MOVE_BITS = 20
+REMEMBERED = 8  # stints, and branches that were overruled
+
+_MOVE_BITS = _EDIT_BITS = 20
 
 
 class ClusterError(Exception):
@@ -87,6 +93,10 @@ class SlotMap:
             slots[number] = results.get(old) or results.setdefault(old, change(old))
         return SlotMap(self.id, tuple(slots))
 
+    def shard_ids(self) -> set[str]:
+        """Of those that own slots, or are taking some."""
+        return {shard for _, _, slot in self._runs for shard in (slot.owner, slot.target)}
+
     def where(self, holds: Callable[[Slot], bool]) -> frozenset[int]:
         runs = [range(first, last + 1) for first, last, slot in self.runs() if holds(slot)]
         return frozenset().union(*runs)
@@ -98,16 +108,20 @@ class Shard:
     primary: str
     members: dict[str, Address]  # by node id, in the order of joining
     term: int = 1
-    serial: int = 0  # counts every change
+    serial: int = 0
     heirs: list[str] = field(default_factory=list)  # the replicas that may succeed the primary
     online: list[str] = field(default_factory=list)  # those that are in step with it
     drained: bool = False
     handed: list[Any] = field(default_factory=list)  # where the last primary stopped, if by plan
+    stints: list[list[int]] = field(default_factory=list)  # none if an older sketchd wrote it
+    overruled: list[int] = field(default_factory=list)  # see forks.py
+    ruled_at: int = 0  # the stint in which its latest fork was ended
+    heeded: int = 0  # the latest of any shard's `ruled_at` that has cost its guards their trust
 
     @staticmethod
     def of(fields: Any) -> "Shard":
         members = {node: (host, port) for node, (host, port) in fields["members"].items()}
-        known = {name: fields[name] for name in Shard.__dataclass_fields__}
+        known = {name: fields[name] for name in Shard.__dataclass_fields__ if name in fields}
         return Shard(**{**known, "members": members})
 
     def fields(self) -> dict[str, Any]:
@@ -124,7 +138,26 @@ class Shard:
         return self.term, self.serial
 
     def next(self, **changes: Any) -> "Shard":
-        return replace(self, serial=self.serial + 1, **changes)
+        """After an edit."""
+        return replace(self, serial=(self._edits() + 1) << _EDIT_BITS, **changes)
+
+    def in_new_stint(self, now: int) -> "Shard":
+        began = max(now, self.stints[-1][0] + 1) if self.stints else now
+        return self.next(stints=[*self.stints, [began, self._edits()]][-REMEMBERED:])
+
+    def comes_of(self, older: "Shard") -> bool:
+        """Whether every edit of that record's went into this one."""
+        if not (self.stints and older.stints):
+            return self.rank() >= older.rank()
+        reached = self._edits()
+        for began, before in reversed(self.stints):
+            if began == older.stints[-1][0]:
+                break
+            reached = before
+        return older._edits() <= reached
+
+    def _edits(self) -> int:
+        return self.serial >> _EDIT_BITS
 
     def joined_by(self, node: str, address: Address) -> "Shard":
         """Whoever listened there before is gone, but a primary has to be succeeded first."""
@@ -135,19 +168,21 @@ class Shard:
         }
         return self._with({**members, node: address})
 
-    def succeeded_by(self, node: str, handed: list[Any]) -> "Shard":
+    def succeeded_by(self, node: str, handed: list[Any], now: int) -> "Shard":
         """An old primary is an heir again once it is in step, as it is after a planned switch."""
         members = {each: address for address, each in self._newest().items()}
         heirs = [each for each in self.heirs if each != node] + [self.primary] * bool(handed)
         changed = replace(self, primary=node, term=self.term + 1, handed=handed, heirs=heirs)
-        return replace(changed, online=[])._with({**members, node: self.members[node]})
+        return replace(changed.in_new_stint(now), online=[])._with(
+            {**members, node: self.members[node]}
+        )
 
     def _newest(self) -> dict[Address, str]:
         return {address: node for node, address in self.members.items()}
 
     def _with(self, members: dict[str, Address]) -> "Shard":
         heirs, online = ([it for it in ids if it in members] for ids in (self.heirs, self.online))
-        return self.next(members=members, heirs=heirs, online=online)
+        return replace(self, serial=self.serial + 1, members=members, heirs=heirs, online=online)
 
 
 def encode(fields: object) -> bytes:

@@ -1,23 +1,29 @@
 """Keeps the view in step with etcd, and makes every change there by compare-and-swap.
 
 What etcd holds is taken only where it is no older than what this server has stored. Where it is
-older or missing, as after a restore, the server puts its own back.
+older or missing, as after a restore, the server puts its own back. Before it takes in that its
+branch of a fork has been given up, it sets its data aside.
 """
 
 import asyncio
 import json
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
 
-from sketchd.cluster.environment import Store, Surroundings
+from sketchd.cluster import forks
+from sketchd.cluster.environment import Channel, Fields, Store, Surroundings, ask
 from sketchd.cluster.layout import ClusterError, Shard, SlotMap, encode
 from sketchd.cluster.view import NOTE, Knowledge
 from sketchd.storage.errors import reason_of
+from sketchd.trust.verdict import NEVER
+
+log = logging.getLogger(__name__)
 
 STATE, MAP, SHARDS = "state/", "state/map", "state/shards/"
 
 _TRIES = 20
+_MOST_REPAIRS = 50  # of other shards' records in one swap, as etcd takes 128 steps by default
 
 
 class Ledger:
@@ -42,12 +48,31 @@ class Ledger:
         async with self._storing:
             known = change(self._view.known)
             if known != self._view.known:
+                if _is_overruled(self._view.known.shard, known.shard):
+                    await self._set_aside()
+                    known = replace(known, has_lost=True)
                 try:
                     await self._around.storage.write_note(NOTE, known.encode())
                 except OSError as error:
                     raise ClusterError(f"cannot store the slot map: {reason_of(error)}") from None
                 self._view.learn(known)
                 self._changed()
+
+    async def _set_aside(self) -> None:
+        around = self._around
+        around.storage.commit()
+        around.trust.term_changed(NEVER)
+        if around.engine.keyspace.key_count():
+            try:
+                name = await around.storage.set_aside()
+            except OSError as error:
+                raise ClusterError(
+                    f"cannot set this server's data aside: {reason_of(error)}"
+                ) from None
+            log.error(
+                "etcd lost records, and the shard goes on from other data. This server's is in %s",
+                name,
+            )
 
     async def read(self) -> None:
         """Afterwards etcd's map and this shard's record are those of the view."""
@@ -82,25 +107,49 @@ class Ledger:
     async def change_map(
         self, change: Callable[[SlotMap], SlotMap], also: Mapping[str, bytes] = {}
     ) -> None:
-        """For a primary. `change` may raise ClusterError, and is asked again after a conflict."""
+        """For a primary. `change` may raise ClusterError, and is asked again after a conflict.
+
+        It is an edit of this shard's record and of those in `also`, so that a server that has
+        missed it is known to be behind.
+        """
         async with self.lock:
             for _ in range(_TRIES):
                 if self.is_stale:
                     await self.read()
-                if not self._view.known.is_primary():
+                known = self._view.known
+                if known.shard is None or not known.is_primary():
                     raise ClusterError("this server is no longer its shard's primary")
-                if await self.swap({MAP: encode(change(self._view.known.map).fields())}, also):
+                edited = {key: Shard.of(json.loads(record)) for key, record in also.items()}
+                edited[self.own_key] = known.shard
+                new = {key: encode(shard.next().fields()) for key, shard in edited.items()}
+                if await self.swap({MAP: encode(change(known.map).fields()), **new}, also):
                     return
                 await self.read()
                 if any(self.seen.get(key) != value for key, value in also.items()):
                     raise ClusterError("the other shard has changed meanwhile")
         raise ClusterError("the slot map keeps changing")
 
-    async def learn_map(self, fields: Any) -> None:
+    def news(self) -> Fields:
+        """For another server to `learn`."""
+        known = self._view.known
+        shards = {name: shard.fields() for name, shard in known.shards_in_use().items()}
+        return {"map": known.map.fields(), "shards": shards}
+
+    async def compare(self, channel: Channel) -> Fields:
+        """Tell another server. Gives its news, its `node`, and the `shard` that it leads if any."""
+        return await ask(channel, {"do": "learn", **self.news()})
+
+    async def learn(self, news: Fields) -> None:
         """From another server, which has it from etcd."""
-        theirs = SlotMap.of(fields)
-        await self.remember(lambda known: replace(known, map=known.map.merged(theirs)))
-        self._judged = None
+        slots, before = SlotMap.of(news["map"]), self._view.known
+        shards = {name: Shard.of(it) for name, it in dict(news.get("shards", {})).items()}
+        await self._merge(slots, shards)
+        if self._view.known is not before:
+            self._judged, self.is_stale = None, True
+
+    async def _merge(self, slots: SlotMap, shards: dict[str, Shard]) -> None:
+        now = self._around.storage.machine.unix_ms()
+        await self.remember(lambda known: _merged(known, slots, shards, now))
 
     async def _take_in(self) -> None:
         state = {key: value for key, value in self.seen.items() if key.startswith(STATE)}
@@ -115,8 +164,13 @@ class Ledger:
             }
         except (ValueError, TypeError, KeyError, AttributeError):
             raise ClusterError("etcd holds records that are not sketchd's, or are newer") from None
-        await self.remember(lambda known: _merged(known, slots, shards))
-        known, self._repairs = self._view.known, {}
+        await self._merge(slots, shards)
+        known = self._view.known
+        outdated = [name for name, it in shards.items() if it != known.shards[name]]
+        outdated = [name for name in outdated if shards[name].id == known.shards[name].id]
+        self._repairs = {
+            SHARDS + name: encode(known.shards[name].fields()) for name in outdated[:_MOST_REPAIRS]
+        }
         if known.map != slots:
             self._repairs[MAP] = encode(known.map.fields())
         if known.shard is not None and known.shard != shards.get(known.name):
@@ -124,14 +178,22 @@ class Ledger:
         self._judged = state
 
 
-def _merged(known: Knowledge, slots: SlotMap, shards: dict[str, Shard]) -> Knowledge:
+def _merged(known: Knowledge, slots: SlotMap, shards: dict[str, Shard], now: int) -> Knowledge:
     merged = known.map.merged(slots)
-    in_use = {shard for _, _, slot in merged.runs() for shard in (slot.owner, slot.target)}
+    in_use = merged.shard_ids()
 
-    def is_newer(theirs: Shard, ours: Shard | None) -> bool:
+    def newer(theirs: Shard, ours: Shard | None) -> Shard:
         if ours is not None and ours.id == theirs.id:
-            return theirs.rank() >= ours.rank()
-        return ours is None or ours.id not in in_use  # or else it was made in an emptied etcd
+            return forks.merged(ours, theirs, now)
+        # Against one that is in use, theirs was made in an emptied etcd.
+        return ours if ours is not None and ours.id in in_use else theirs
 
-    newer = {name: it for name, it in shards.items() if is_newer(it, known.shards.get(name))}
-    return replace(known, map=merged, shards={**known.shards, **newer})
+    taken = {name: newer(it, known.shards.get(name)) for name, it in shards.items()}
+    return replace(known, map=merged, shards={**known.shards, **taken})
+
+
+def _is_overruled(old: Shard | None, new: Shard | None) -> bool:
+    """Whether the data that came of the old record may be missing from the new one's primary."""
+    if old is None or new is None or old.id != new.id:
+        return False
+    return old.primary != new.primary and not new.comes_of(old)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from sketchd.cluster import election
+from sketchd.cluster import election, witnesses
 from sketchd.cluster.election import Report
 from sketchd.cluster.environment import Store, Surroundings, Unreachable
 from sketchd.cluster.layout import ClusterError, Shard, SlotMap, encode
@@ -33,6 +33,7 @@ _REREAD_SECONDS = 2.0  # in case a watch has gone silent
 _HEIR_TIMEOUTS = 10  # of being out of step, after which a replica lacks too much to take over
 _RESTORE_SECONDS = 1.0  # etcd is away for longer than this when it is restored
 _NO_HEIR = "a server that was no heir took over"
+_FORKED = "a shard went two ways after etcd had lost records"
 
 
 class Refused(ClusterError):
@@ -55,6 +56,8 @@ class Member:
         self._in_step_at: dict[str, float] = {}  # when each heir last was, during this term
         self._watched: object = None  # the beat and the term that it is waiting out
         self._watched_from = 0.0
+        self._consulted_at = NEVER  # as a replica
+        self._lacks_witness = False  # its term rests on etcd's word alone
 
     def timeout(self) -> float:
         return self._around.settings.cluster_node_timeout / 1000
@@ -87,16 +90,24 @@ class Member:
                     around.trust.writes_lost(around.storage.machine.now(), _NO_HEIR)
                 self._view.may_have_swapped, self.heirs_from = True, 0
                 self._view.apply()
+            if known.latest_ruling() > shard.heeded:  # any of its slots may have been in the fork
+                around.trust.writes_lost(around.storage.machine.now(), _FORKED)
+                around.storage.commit()
             if not known.is_bounded:
-                around.trust.term_changed(math.inf)
+                self._begin_term(math.inf)
             # A write that only another replica has would not outlast an election.
             replication.replicas.heirs = {format_address(members[node]) for node in shard.heirs}
             replication.waits.check()
 
+    def _begin_term(self, ends: float) -> None:
+        self._around.trust.term_changed(ends)
+        if not self._lacks_witness:
+            self._around.trust.not_replaced()
+
     def end_term(self) -> None:
         self._around.storage.commit()  # the replies to its last writes
         self._around.trust.term_changed(NEVER)
-        self._renewed_at = NEVER
+        self._renewed_at, self._lacks_witness = NEVER, False
 
     def primary_to_follow(self) -> tuple[str, int] | None:
         shard = self._view.known.shard
@@ -148,8 +159,9 @@ class Member:
 
     async def _lead(self, shard: Shard) -> None:
         if self._view.known.has_lost and self.holds_term():  # its replicas now copy what it has
-            await self.ledger.remember(lambda known: replace(known, has_lost=False))
-        now, online = self._around.clock(), self.in_step(shard, self.heirs_from)
+            await self._note(shard, has_lost=False)
+        now, settled = self._around.clock(), self.in_step(shard, self.heirs_from)
+        online = [it for it in self.in_step(shard, 0) if it in shard.heirs or it in settled]
         # No replica is fed without a term, so the time without one does not count against it.
         earlier = self._in_step_at if self.holds_term() else {}
         self._in_step_at = {it: earlier.get(it, now) for it in shard.heirs}
@@ -159,8 +171,11 @@ class Member:
         is_due = now - self._renewed_at >= self.timeout() / _RENEWALS
         if online and self._around.storage.refusal():
             is_due = False  # its log is failing, so an heir is to take over
-        if (online, heirs) != (shard.online, shard.heirs):
-            await self.renew(shard.next(online=online, heirs=heirs))
+        changes = {"online": online, "heirs": heirs, "heeded": self._view.known.latest_ruling()}
+        if not shard.stints:
+            await self.renew(shard.in_new_stint(self._around.storage.machine.unix_ms()))
+        elif any(getattr(shard, name) != value for name, value in changes.items()):
+            await self.renew(shard.next(**changes))
         elif is_due and (self._view.known.is_bounded or len(shard.members) > 1):
             await self.renew(shard)  # with no heir too, which keeps off a forced takeover
 
@@ -183,25 +198,48 @@ class Member:
 
     async def renew(self, shard: Shard) -> bool:
         """Store the record with a new beat, which voids any swap that is still on its way."""
-        around, ledger = self._around, self.ledger
+        around, ledger, known = self._around, self.ledger, self._view.known
+        timeout, sent_at = self.timeout(), around.clock()
+        if known.shard and known.shard.heirs and known.is_primary() and not self.holds_term():
+            if not await self._hear_from(known.shard.heirs):
+                shard = shard.in_new_stint(around.storage.machine.unix_ms())
+            if self._view.known.shard != known.shard:
+                return False
         if shard.heirs and not self._view.known.is_bounded:
             await ledger.remember(lambda known: replace(known, is_bounded=True))
-            around.trust.term_changed(around.clock() + self.timeout() * _CLOCK_MARGIN)
-        timeout, sent_at = self.timeout(), around.clock()
+            around.trust.term_changed(around.clock() + timeout * _CLOCK_MARGIN)
         beat = {"id": self.new_id(), "timeout": timeout, "history": around.replication.feed.history}
         new = {self._beat_key: encode(beat)}
         if shard != self._view.known.shard:
             new[ledger.own_key] = encode(shard.fields())
         if not await ledger.swap(new):
             return False
-        if shard.primary == self._view.known.node:
-            await ledger.remember(
-                lambda it: replace(it, is_bounded=bool(shard.heirs), has_lost=False)
-            )
-            ends = sent_at + timeout * _CLOCK_MARGIN
-            around.trust.term_changed(ends if shard.heirs else math.inf)
+        is_own = shard.primary == known.node
+        if is_own and await self._note(shard, is_bounded=bool(shard.heirs), has_lost=False):
+            self._begin_term(sent_at + timeout * _CLOCK_MARGIN if shard.heirs else math.inf)
             self._renewed_at, self.is_forced = sent_at, False
         return True
+
+    async def _note(self, shard: Shard, **changes: Any) -> bool:
+        """Unless another server has told of a newer record meanwhile."""
+        await self.ledger.remember(lambda it: replace(it, **changes) if it.shard == shard else it)
+        return self._view.known.shard == shard
+
+    async def _hear_from(self, heirs: list[str]) -> bool:
+        """For a primary whose term has lapsed: whether each heir has said what it knows."""
+        heard = await witnesses.consult(self._around, self.ledger, heirs)
+        if not (heard or self._lacks_witness):
+            self._around.trust.unwitnessed()
+        self._lacks_witness = not heard
+        return heard.issuperset(heirs)
+
+    async def seek_witness(self) -> None:
+        """Its guards say "maybe" until another server has had the chance to correct it."""
+        if self._lacks_witness and (shard := self._view.known.shard):
+            heard = await witnesses.consult(self._around, self.ledger, shard.members)
+            if heard and self._lacks_witness:
+                self._lacks_witness = False
+                self._around.trust.not_replaced()
 
     async def change_shard(self, change: Callable[[Shard], Shard]) -> None:
         """For a primary."""
@@ -219,11 +257,8 @@ class Member:
         around, ledger, node = self._around, self.ledger, self._view.known.node
         link = around.replication.link
         has_caught_up = link is not None and link.status is not Status.CATCHING_UP
-        await ledger.remember(
-            lambda known: replace(
-                known, is_bounded=True, has_lost=known.has_lost and not has_caught_up
-            )
-        )
+        has_lost = self._view.known.has_lost and not has_caught_up
+        await self._note(shard, is_bounded=True, has_lost=has_lost)
         await ledger.read_live()
         now, beat = around.clock(), json.loads(ledger.seen.get(self._beat_key, b"{}"))
         watched = [shard.term, beat.get("id")]
@@ -237,13 +272,18 @@ class Member:
             self._reached_from = now
         if now - self._watched_from < timeout / 2:
             return
+        if self._consulted_at < self._watched_from:
+            self._consulted_at = now
+            await witnesses.consult(around, ledger, shard.members.keys() - {node})
+        if ledger.is_stale:
+            return
         reports = await self._reports(watched, beat)
         delay = 0.0 if self.is_forced else election.delay(shard, node, reports)
         # When etcd has been away, the primary is given time to find it again.
         has_waited = now - self._reached_from >= min(timeout, 1.0)
         if delay is not None and has_waited and now - self._watched_from >= timeout + delay:
             log.warning("The primary has been silent for %.1f s", now - self._watched_from)
-            await self.renew(shard.succeeded_by(node, []))
+            await self.renew(shard.succeeded_by(node, [], around.storage.machine.unix_ms()))
 
     async def _reports(self, watched: list[Any], beat: dict[str, Any]) -> dict[str, Report]:
         """Those made during this silence, once this server has made its own."""

@@ -121,8 +121,8 @@ class Source:
         self._reach("marking")
         self._view.may_have_swapped = False
         await self._member.ledger.change_map(lambda it: it.changed(slots, mark))
-        marked = self._view.known.map
-        await ask(channel, {"do": "begin", "map": marked.fields(), "slots": ranges_of(slots)})
+        marked, news = self._view.known.map, self._member.ledger.news()
+        await ask(channel, {"do": "begin", "slots": ranges_of(slots), **news})
         return {number: marked.slots[number] for number in slots}
 
     async def _carry(self, channel: Channel, name: str, marks: dict[int, Slot]) -> None:
@@ -233,7 +233,7 @@ class Source:
             await self._member.ledger.change_map(swap, {SHARDS + name: record})
             with suppress(ClusterError, TimeoutError):  # or else it hears from etcd
                 async with asyncio.timeout(LONGEST_PAUSE / 10):
-                    await ask(channel, {"do": "learn", "map": view.known.map.fields()})
+                    await self._member.ledger.compare(channel)
         finally:
             timer.cancel()
         self.last_pause = around.clock() - began
@@ -283,7 +283,7 @@ class Source:
         if feed.offset != offset or heir not in shard.heirs or not around.trust.vouches:
             raise ClusterError("this server cannot vouch for its replica's data now")
         self._member.end_term()  # only a renewal, which voids the swap, brings it back
-        return shard.succeeded_by(heir, [feed.history, offset])
+        return shard.succeeded_by(heir, [feed.history, offset], around.storage.machine.unix_ms())
 
     async def _nudge_successor(self) -> None:
         shard = self._view.known.shard

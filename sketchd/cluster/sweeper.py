@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import closing
 
 from sketchd.cluster import cargo
-from sketchd.cluster.environment import Surroundings, ask
+from sketchd.cluster.environment import Surroundings
 from sketchd.cluster.layout import ClusterError, SlotMap
+from sketchd.cluster.ledger import Ledger
 from sketchd.cluster.slots import SLOTS
 from sketchd.engine import dispatch
 from sketchd.engine.deadlines import Entry
@@ -51,7 +52,7 @@ async def delete(around: Surroundings, slots: frozenset[int], may: Callable[[], 
             around.storage.commit_soon()
 
 
-async def sweep(around: Surroundings) -> None:
+async def sweep(around: Surroundings, ledger: Ledger) -> None:
     """A slot's keys go only once its owner has stored that it is. So no copy is ever the last."""
     known, own = around.view.known, around.view.known.shard
     assert own is not None
@@ -63,7 +64,8 @@ async def sweep(around: Surroundings) -> None:
         if shard is None:
             raise ClusterError("some keys here belong to a shard that is unknown")
         with closing(await around.call(shard.address())) as channel:
-            reply = await ask(channel, {"do": "learn", "map": known.map.fields()})
+            reply = await ledger.compare(channel)
+        await ledger.learn(reply)
         theirs = SlotMap.of(reply["map"])
         if reply["shard"] != owner or any(theirs.slots[it].owner != owner for it in slots):
             raise ClusterError("some keys here belong to a shard that does not claim them")

@@ -78,7 +78,7 @@ class Target:
 
     async def begin(self, caller: object, request: Fields) -> None:
         around, self._beginning = self._around, caller
-        await self._member.ledger.learn_map(request["map"])
+        await self._member.ledger.learn(request)
         shard, slots = self._shard(), slots_in(request["slots"])
         marks = {number: around.view.known.map.slots[number] for number in slots}
         is_free = self.arrival is None and self._beginning is caller

@@ -56,6 +56,13 @@ class Knowledge:
         is_named = shard is not None and shard.primary == self.node
         return is_named and not (self.has_lost and shard is not None and shard.heirs)
 
+    def shards_in_use(self) -> dict[str, Shard]:
+        ids = self.map.shard_ids()
+        return {name: shard for name, shard in self.shards.items() if shard.id in ids}
+
+    def latest_ruling(self) -> int:
+        return max([shard.ruled_at for shard in self.shards.values()], default=0)
+
     def owner_of(self, slot: Slot) -> Shard | None:
         return next((shard for shard in self.shards.values() if shard.id == slot.owner), None)
 

@@ -25,6 +25,7 @@ SYNC_DRAFT = "sync-{}.tmp"  # a snapshot on its way to or from another server
 LOCK = "lock"
 FAILING = "failing"  # there while the log takes no writes; empty, so that a full disk has room
 BEFORE_REPAIR = "before-repair-"
+SET_ASIDE = "set-aside-{}.skd"  # a snapshot of data that is about to be replaced
 
 _MANIFEST_DRAFT = "manifest.tmp"
 _LOG_NAME = re.compile(r"log-([0-9]{8,18})\.skd")
@@ -128,7 +129,7 @@ class Folder:
             sync(descriptor)
         finally:
             self.close(descriptor)
-        self._rename(f"{name}.tmp", name)
+        self.rename(f"{name}.tmp", name)
 
     def mark_failing(self, failing: bool) -> None:
         """Tell the next start whether a guard's loss of trust may have missed the log."""
@@ -190,13 +191,13 @@ class Folder:
 
     def install_snapshot(self, generation: int, draft: str = SNAPSHOT_DRAFT) -> None:
         """Put a synced draft in place, and retire the logs that it covers."""
-        self._rename(draft, SNAPSHOT)
+        self.rename(draft, SNAPSHOT)
         self.update(first_log=generation)
         self._discard_unnamed_logs()
 
     def _replace_manifest(self, new: Manifest) -> Manifest:
         written = self._write_manifest(self.create(_MANIFEST_DRAFT), _MANIFEST_DRAFT, new)
-        self._rename(_MANIFEST_DRAFT, manifest.NAME)
+        self.rename(_MANIFEST_DRAFT, manifest.NAME)
         return written
 
     def _write_manifest(self, descriptor: int, name: str, new: Manifest) -> Manifest:
@@ -218,6 +219,6 @@ class Folder:
                     os.truncate(log, log.stat().st_size)  # a hard link must not keep the mark
                     self.discard(log.name)
 
-    def _rename(self, old: str, new: str) -> None:
+    def rename(self, old: str, new: str) -> None:
         os.rename(old, new, src_dir_fd=self._directory, dst_dir_fd=self._directory)
         sync(self._directory)

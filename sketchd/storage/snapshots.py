@@ -11,7 +11,7 @@ from sketchd.engine.state import Engine
 from sketchd.storage import snapshot_file
 from sketchd.storage.environment import Machine, Settings
 from sketchd.storage.errors import reason_of
-from sketchd.storage.folder import SNAPSHOT, SNAPSHOT_DRAFT
+from sketchd.storage.folder import SNAPSHOT, SNAPSHOT_DRAFT, SYNC_DRAFT
 from sketchd.storage.huge_pages import WORTHWHILE
 from sketchd.storage.live_log import LiveLog
 from sketchd.storage.records import FileHeader
@@ -141,6 +141,19 @@ class Snapshots:
             raise
         finally:
             folder.close(descriptor)
+
+    async def write_named(self, name: str) -> None:
+        """Of the data as it is once its turn has come. It is no part of the folder's own data."""
+        folder, draft = self._live.files.folder, SYNC_DRAFT.format(name)
+        async with self.turn():
+            descriptor, keyspace = folder.create(draft), self._engine.keyspace
+            try:
+                header = folder.header(1)
+                await self._machine.write_snapshot(descriptor, header, keyspace, self.spare())
+                await self._machine.on_disk_thread(lambda: folder.rename(draft, name))
+            finally:
+                folder.close(descriptor)
+                folder.discard(draft)
 
     def info(self) -> dict[str, object]:
         status = "err" if self._retry_delay else "ok"

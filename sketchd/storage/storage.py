@@ -13,7 +13,7 @@ from sketchd.storage import manifest, records, strays
 from sketchd.storage.environment import Machine, Settings, Withdrawn
 from sketchd.storage.errors import Damage, FolderError, reason_of
 from sketchd.storage.exchange import IncomingSnapshot, OutgoingSnapshot
-from sketchd.storage.folder import SYNC_DRAFT, Folder
+from sketchd.storage.folder import SET_ASIDE, SYNC_DRAFT, Folder
 from sketchd.storage.live_log import LiveLog
 from sketchd.storage.memo import BLANK, MemoFile
 from sketchd.storage.recovery import Recovery
@@ -199,6 +199,15 @@ class Storage:
         with self._reporting():
             descriptor = await self.snapshots.write_unnamed(SYNC_DRAFT.format("out"))
         return OutgoingSnapshot(descriptor, readers, self.machine, self._log.yielding)
+
+    async def set_aside(self) -> str:
+        """Keep the data in a file that nothing deletes, and give its name. Raises OSError."""
+        name = SET_ASIDE.format(self.machine.unix_ms())
+        await self.snapshots.write_named(name)
+        return name
+
+    def files_set_aside(self) -> list[str]:
+        return sorted(file.name for file in self._path.glob(SET_ASIDE.format("[0-9]*")))
 
     def import_snapshot(self, size: int) -> IncomingSnapshot:
         # An earlier one may still be going into place, so no name is used twice.

@@ -54,6 +54,7 @@ _REPLACED = "a replica came back from another primary, and its adds were dropped
 _ADDED_ELSEWHERE = "an old primary may have confirmed adds since the rebuild began"
 _NO_WITNESS = "this primary restarted, and a replica came without its history"
 _RESTARTED = "this primary has restarted, and its replicas are not back"
+_UNWITNESSED = "this primary has lost its term, and no other server has answered since"
 _LEFT = "one of this primary's replicas has just been promoted"
 _TOO_FEW = "too few replicas are connected"
 _IS_REPLICA = "this server is a replica"
@@ -160,8 +161,15 @@ class Trust:
     def term_changed(self, ends: float) -> None:
         """In a cluster: no other server takes this one's writes before then. NEVER for no term."""
         self._verdict.term_ends = ends
-        if ends > NEVER:  # which proves that a restarted primary has not been replaced
-            self._set_restarted(False)
+
+    def unwitnessed(self) -> None:
+        """In a cluster: only etcd, which may have lost records, says that it is still primary."""
+        log.warning("Guards say maybe until they are rebuilt: %s", _UNWITNESSED)
+        self._set_restarted(True, _UNWITNESSED)
+
+    def not_replaced(self) -> None:
+        """In a cluster: it has its term, and no other server knows better."""
+        self._set_restarted(False)
 
     def replica_came(self, now: Moment, its_history: str, our_history: str) -> None:
         """Its sync is about to wipe out whatever its history shows."""
@@ -266,11 +274,11 @@ class Trust:
             self._lose_to_failover(now, _PROMOTED, Guard.has_feed)
             self._set_deposed(NEVER)
 
-    def _set_restarted(self, restarted: bool) -> None:
+    def _set_restarted(self, restarted: bool, reason: str = _RESTARTED) -> None:
         if restarted or self._restarted:
             self._restarted = restarted
             for _, _, guard in self._data.every_guard():
-                guard.doubt(_RESTARTED if restarted else "")
+                guard.doubt(reason if restarted else "")
 
     def _void_rebuilds(self, now: Moment) -> None:
         """No load waits for replicas, so some of those that were confirmed may not have come."""

@@ -17,3 +17,12 @@ def cluster(etcd, new_server):
     cluster = Cluster(etcd, new_server)
     yield cluster
     cluster.dispose()
+
+
+@pytest.fixture
+def own(tmp_path, new_server):
+    """A cluster whose etcd may be harmed."""
+    cluster = Cluster(Etcd(tmp_path / "etcd").start(), new_server)
+    yield cluster
+    cluster.etcd.kill()
+    cluster.dispose()

@@ -5,22 +5,12 @@ import shutil
 
 import pytest
 
-from sketchd.cluster.slots import SLOTS
-from tests.cluster.rig import Cluster, Etcd, ask, pause, resume, status
+from tests.cluster.rig import Cluster, ask, pause, resume, status
 from tests.replication.cluster import Proxy
 from tests.storage.folders import make_guard
 from tests.support import free_port, wait_until
 
 NO_TERM = "CLUSTERDOWN This primary cannot renew its term, so it takes no writes"
-
-
-@pytest.fixture
-def own(tmp_path, new_server):
-    """A cluster whose etcd may be harmed."""
-    cluster = Cluster(Etcd(tmp_path / "etcd").start(), new_server)
-    yield cluster
-    cluster.etcd.kill()
-    cluster.dispose()
 
 
 def confirmed(primary, line, replicas=1):
@@ -135,29 +125,6 @@ def test_without_etcd_reads_go_on_and_all_resumes(own):
 
 def encoded(text):
     return base64.b64encode(text.encode()).decode()
-
-
-@pytest.mark.parametrize("restored", [False, True])
-def test_an_etcd_that_has_forgotten_deletes_no_key(own, tmp_path, restored):
-    client, member = own.build(2).client(), own.etcd.members[0]
-    keys = [f"key{number}" for number in range(60)]
-    assert all(client.set(key, 1) for key in keys)
-    own.etcd.kill()
-    shutil.copytree(member.dir, tmp_path / "backup")
-    own.etcd.start()
-    wait_until(lambda: ask(own.primary("a"), "CLUSTER MOVE b 0 5000") == b"OK")
-    layout = ask(own.primary("a"), "CLUSTER SLOTS")
-    own.etcd.kill()
-    own.etcd.wipe()
-    if restored:
-        shutil.copytree(tmp_path / "backup", member.dir)
-    own.primary("b").restart()
-    own.etcd.start()
-    newcomer = own.add("c")
-    wait_until(lambda: ask(newcomer, "CLUSTER SLOTS") == layout)
-    assert sum(last + 1 - first for first, last, *_ in layout) == SLOTS
-    assert sum(ask(server, "DBSIZE") for server in own.servers) == len(keys)
-    assert all(own.client().mget_nonatomic(keys))
 
 
 def test_etcd_may_ask_for_a_password(own, new_server):

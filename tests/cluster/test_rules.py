@@ -69,7 +69,7 @@ def test_a_server_at_a_replicas_address_takes_its_place_but_is_no_heir():
 
 def test_a_primary_that_came_back_empty_stays_until_it_is_succeeded():
     assert (REPLACED.primary, REPLACED.has_lost_primary()) == ("p", True)
-    assert set(REPLACED.succeeded_by("a", []).members) == {"new", "a", "b"}
+    assert set(REPLACED.succeeded_by("a", [], 1).members) == {"new", "a", "b"}
 
 
 def test_a_server_that_moves_stays_an_heir():
@@ -79,7 +79,7 @@ def test_a_server_that_moves_stays_an_heir():
 
 @pytest.mark.parametrize(("handed", "heirs"), [([], ["b"]), (["history", 7], ["b", "p"])])
 def test_only_a_planned_switch_leaves_the_old_primary_an_heir(handed, heirs):
-    after = SHARD.succeeded_by("a", handed)
+    after = SHARD.succeeded_by("a", handed, 1)
     assert (after.primary, after.term, after.heirs, after.online) == ("a", 2, heirs, [])
     assert after.rank() > replace(SHARD, serial=99).rank()
     assert Shard.of(json.loads(encode(after.fields()))) == after

@@ -34,6 +34,9 @@ OPENINGS = [
     "move back_up_etcd idle restore_etcd",
     "back_up_etcd hand_over idle restore_etcd",
     "idle back_up_etcd isolate idle restore_etcd heal",
+    "back_up_etcd kill idle idle kill_the_informed restore_etcd start start idle",
+    "back_up_etcd isolate idle move idle kill_the_informed restore_etcd heal idle idle",
+    "isolate move idle back_up_etcd move idle kill_the_informed restore_etcd heal idle idle",
 ]
 
 _SYNC_SECONDS = 1.2  # in which every log is synced
@@ -111,6 +114,7 @@ class History:
             return shards.is_settled() and all(map(oracle.takers, oracle.tallies))
 
         self._until(serves, "serve every slot")
+        oracle.allow_forks(False)
         self.writers.is_writing = False
         self._pass(_SYNC_SECONDS)
         self._until(lambda: serves() and oracle.is_swept(), "delete the keys that have left")
@@ -134,13 +138,13 @@ class History:
 
     def outcome(self):
         shards, denials = self.shards, self.oracle.denials
-        terms = sum(
-            shards.record(name).term - 1 for name in {it.shard for it in self.hosts.values()}
-        )
+        records = [shards.record(name) for name in {it.shard for it in self.hosts.values()}]
+        terms = sum(it.term - 1 for it in records)
         return Counter(
             {f"right denials by {who} in a cluster": count for who, count in denials.items()}
             | shards.done
             | {"changes of primary": terms}
+            | {"forks ended": sum(len(it.overruled) for it in records)}
         )
 
 

@@ -4,6 +4,8 @@
     in calm   one server does take them, and it alone has the slot's keys; each add that the
               replicas confirmed is counted there, and none is counted twice
 
+Only the latter holds from when etcd loses records that some server has missed, until the next calm.
+
 An add is a row for a guard, and an increment of that row's count in a sketch of the same slot.
 """
 
@@ -32,6 +34,7 @@ class Tally:
         self.fresh = set()  # those that replicas have confirmed since the last calm
         self.kept = set()  # and those that have seen one
         self.readers = []
+        self.may_fork = False
         self.excuses = SimpleNamespace(granted=lambda host, seconds: _NO_EXCUSE)
         self._world = world
         self._denials = denials
@@ -43,7 +46,7 @@ class Tally:
         """The first answer is for an absent key."""
         self._denials[who.kind] += answers[0] == 0
         for row, answer in zip(rows, answers[1:], strict=True):
-            if answer == 0:
+            if answer == 0 and not self.may_fork:
                 raise Violation(f"{who} denies row {row} of {self.key}, {self.due[row]}")
 
 
@@ -55,9 +58,13 @@ class Oracle:
 
     def takers(self, tally):
         takers = [host for host in self._hosts.values() if host.takes_writes(tally.key)]
-        if len(takers) > 1:
+        if len(takers) > 1 and not tally.may_fork:
             raise Violation(f"{takers[0]} and {takers[1]} both take writes for {tally.key}")
         return takers
+
+    def allow_forks(self, allowed):
+        for tally in self.tallies:
+            tally.may_fork = allowed
 
     def check_owners(self):
         for tally in self.tallies:

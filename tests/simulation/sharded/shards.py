@@ -14,7 +14,6 @@ SIZES = [(2, 2), (2, 2), (3, 1), (2, 1, 1), (3, 2)]
 _STALLS = [0.01, 0.15, 0.6 * NODE_TIMEOUT, 1.5 * NODE_TIMEOUT, 2.5 * NODE_TIMEOUT]
 _MOVE_STEPS = ["marking", "copying", "catching up", "pausing", "swapping", "swapping", "done"]
 _RESTORE_SECONDS = 1.1  # the least for which etcd is away while it is restored
-_REPAIR_SECONDS = 2.5  # in which every server reads it again
 
 
 class Shards:
@@ -45,7 +44,7 @@ class Shards:
             **{self.kill: 4, self.crash: 4, self.restart: 2, self.pause: 5, self.cut_power: 4},
             **{self.replace: 3, self.partition: 3, self.isolate: 4, self.reset_links: 1},
             **{self.shake_etcd: 4, self.stop_etcd: 1, self.back_up_etcd: 4, self.restore_etcd: 3},
-            **{self.black_out: 1, self.take_over: 1},
+            **{self.black_out: 1, self.take_over: 1, self.kill_the_informed: 0},
         }
 
     def record(self, name):
@@ -264,32 +263,31 @@ class Shards:
         self.etcd.is_up = False
         return "until it is healed"
 
+    def kill_the_informed(self):
+        """Before a restore, so that those who have missed some news have nobody to ask."""
+        informed = [it for it in self.hosts.values() if it.process and self._is_informed(it)]
+        for host in informed:
+            host.kill()
+        return informed and ", ".join(map(str, informed))
+
     def back_up_etcd(self):
         self._backups.append(dict(self.etcd.values))
         return len(self._backups) - 1
 
     def restore_etcd(self):
-        """From any backup, or from none. A server that has missed some news is started last."""
-        was_up, self.etcd.is_up = self.etcd.is_up, False
+        """From any backup, or from none."""
+        self.etcd.is_up = False
         self.world.advance(_RESTORE_SECONDS)
-        self.etcd.is_up = was_up
-        behind = [host for host in self.hosts.values() if not self._is_informed(host)]
-        informed = {it.shard for it in self.hosts.values() if it.is_ready and it not in behind}
-        if any(host.shard not in informed for host in behind):
-            return "called off"
-        for host in behind:
-            if host.process:
-                host.kill()
+        if behind := [host.port for host in self.hosts.values() if not self._is_informed(host)]:
+            self._oracle.allow_forks(True)
+            self._has_lost_data = True  # as a server may hold the only copy of what they missed
         number = self.random.choice([self.random.randrange(len(self._backups)), -1])
         self.etcd.restore(self._backups[number])
         self.etcd.is_up = True
-        if behind:
-            self.heal()
-            self.world.advance(_REPAIR_SECONDS)
-        return f"from backup {number}, without {[host.port for host in behind]}"
+        return f"from backup {number}, while {behind} are behind"
 
     def _is_informed(self, host):
-        """Whether it knows its shard's record and the slots' owners, as a restore assumes."""
+        """Whether it knows its shard's record and the slots' owners."""
         known, stored = host.view.known, self.etcd.values.get(MAP)
         if not (stored and known.shard) or known.shard != self.record(host.shard):
             return False

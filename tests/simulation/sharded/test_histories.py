@@ -25,7 +25,7 @@ def no_fence(patch):
 
 
 def etcd_is_believed(patch):
-    def merged(known, slots, shards):
+    def merged(known, slots, shards, now):
         return replace(known, map=slots, shards=known.shards | shards)
 
     patch.setattr(ledger, "_merged", merged)

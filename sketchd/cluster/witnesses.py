@@ -1,0 +1,34 @@
+"""Asks other servers what they know before a term begins, since etcd may have lost it."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import closing, suppress
+
+from sketchd.cluster.environment import Surroundings
+from sketchd.cluster.layout import Address, ClusterError
+from sketchd.cluster.ledger import Ledger
+
+_LONGEST_WAIT = 1.0  # seconds
+
+
+async def consult(around: Surroundings, ledger: Ledger, nodes: Collection[str]) -> set[str]:
+    """Those members of its shard, and if one is silent every other server. Gives who answered."""
+    known, heard = around.view.known, set[str]()
+    assert known.shard is not None
+    seconds = min(_LONGEST_WAIT, around.settings.cluster_node_timeout / 8000)
+
+    async def hear(address: Address) -> None:
+        with suppress(ClusterError, TimeoutError):
+            async with asyncio.timeout(seconds):
+                with closing(await around.call(address)) as channel:
+                    reply = await ledger.compare(channel)
+            if reply["map"]["id"]:
+                await ledger.learn(reply)
+                heard.add(reply.get("node", ""))
+
+    first = {known.shard.members[node] for node in nodes} - {around.view.address}
+    await asyncio.gather(*map(hear, sorted(first)))
+    if not heard.issuperset(nodes):
+        everyone = {it for shard in known.shards_in_use().values() for it in shard.members.values()}
+        await asyncio.gather(*map(hear, sorted(everyone - first - {around.view.address})))
+    return heard
