@@ -1,10 +1,12 @@
 """Who succeeds a primary, and how the records in etcd change."""
 
 import json
+import random
 from dataclasses import replace
 
 import pytest
 
+from sketchd.cluster import forks
 from sketchd.cluster.election import Report, delay
 from sketchd.cluster.layout import ClusterError, Shard, Slot, SlotMap, encode
 from sketchd.cluster.slots import SLOTS
@@ -83,6 +85,62 @@ def test_only_a_planned_switch_leaves_the_old_primary_an_heir(handed, heirs):
     assert (after.primary, after.term, after.heirs, after.online) == ("a", 2, heirs, [])
     assert after.rank() > replace(SHARD, serial=99).rank()
     assert Shard.of(json.loads(encode(after.fields()))) == after
+
+
+BEGUN = SHARD.in_new_stint(1000)
+
+
+def grown(shard, chance, now):
+    """Each of some records that follow it."""
+    records = [shard]
+    for step in range(chance.randint(1, 7)):
+        shard = chance.choice(
+            [
+                shard.next(),
+                shard.joined_by(f"new{now + step}", ("host", now + step)),
+                shard.in_new_stint(now + step),
+                shard.succeeded_by(chance.choice(list(shard.members)), [], now + step),
+            ]
+        )
+        records.append(shard)
+    return records
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_records_of_one_line_merge_to_the_later(seed):
+    chance, records = random.Random(seed), [BEGUN]
+    for now in range(2000, 9000, 1000):  # more stints than are remembered
+        records += grown(records[-1], chance, now)[1:]
+    for at, later in enumerate(records):
+        for earlier in records[:at]:
+            assert forks.merged(earlier, later, 0) == forks.merged(later, earlier, 0) == later
+
+
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("is_young", [True, False])
+def test_a_fork_is_ended_once_for_all_who_took_part(seed, is_young):
+    chance = random.Random(seed)
+    lost = grown(BEGUN.next(drained=True), chance, 2000)
+    guessed = grown(BEGUN.succeeded_by("a", [], 3000), chance, 4000)
+    now = 3000 + forks.UNDONE_WITHIN_MS - is_young
+    ruled = forks.merged(lost[-1], guessed[-1], now)
+    assert ruled == forks.merged(guessed[-1], lost[-1], now)
+    kept, dropped = (lost, guessed) if is_young else (guessed, lost)
+    assert (ruled.drained, ruled.primary) == (is_young, kept[-1].primary)
+    assert ruled.rank() > max(lost[-1].rank(), guessed[-1].rank())
+    assert all(map(ruled.comes_of, kept))
+    assert not any(map(ruled.comes_of, dropped))
+    for record in (*kept, dropped[-1]):
+        assert forks.merged(record, ruled, 10**12) == ruled
+
+
+def test_a_record_that_an_older_sketchd_wrote_goes_by_its_rank():
+    later = BEGUN.succeeded_by("a", [], 2000)
+    fields = later.joined_by("new", ("host", 9)).fields()
+    old = Shard.of({name: fields[name] for name in list(fields)[:9]})
+    assert (old.stints, old.handed) == ([], [])
+    assert forks.merged(later, old, 0) == old
+    assert forks.merged(later, old.in_new_stint(3000), 0) == old.in_new_stint(3000)
 
 
 OWNED = SlotMap("cluster").changed(range(SLOTS), lambda slot: slot.given_to("a"))

@@ -258,9 +258,10 @@ def test_a_single_servers_folder_becomes_the_first_shard(cluster, new_server):
     assert "only become the first shard" in other.log()
 
 
-def test_an_old_folder_keeps_its_slots_and_its_keys(cluster, new_server):
+@pytest.mark.parametrize("folder", ["data-v1-cluster", "data-v1-stints"])
+def test_an_old_folder_keeps_its_slots_and_its_keys(cluster, new_server, folder):
     server = new_server(*cluster.settings("a"), start=False)
-    shutil.copytree(FIXTURES / "data-v1-cluster", server.dir, dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / folder, server.dir, dirs_exist_ok=True)
     path = server.dir / manifest.NAME  # or it would be taken for a copy, which is another node
     path.write_bytes(replace(manifest.read(path), home="", stopped_at=0).encode())
     wire = server.start().wire()

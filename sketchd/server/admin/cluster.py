@@ -233,7 +233,9 @@ def cluster_takeover(call: Call) -> None:
     _reply_later(call, _cluster(call).take_over())
 
 
-@changing_command("CLUSTER PEER", "Ask another server's part in a move.", Arg("json"), Arg("data"))
+@changing_command(
+    "CLUSTER PEER", "Ask another server's part in a move or an election.", Arg("json"), Arg("data")
+)
 def cluster_peer(call: Call) -> None:
     """It is for servers to send, and `masteruser` needs it. It can write to any key."""
     cluster, client = _cluster(call), client_of(call)

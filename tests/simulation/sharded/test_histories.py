@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from sketchd.cluster import cargo, ledger, member
+from sketchd.cluster import cargo, forks, ledger, member
 from sketchd.cluster.cluster import Cluster
+from sketchd.cluster.layout import Shard
 from sketchd.cluster.view import Knowledge, View
 from sketchd.trust.rule import Trust
 from tests.simulation.oracle import Violation
@@ -31,6 +32,11 @@ def etcd_is_believed(patch):
     patch.setattr(ledger, "_merged", merged)
 
 
+def forks_go_by_rank(patch):
+    patch.setattr(forks, "merged", lambda ours, theirs, now: max(theirs, ours, key=Shard.rank))
+    patch.setattr(ledger, "_is_overruled", lambda old, new: False)
+
+
 def elections_keep_trust(patch):
     patch.setattr(Trust, "promoted", lambda trust, now, status: trust.handed_over(now))
 
@@ -46,6 +52,11 @@ def no_tail(patch):
 
 feeds_anyone = without(Cluster, "may_feed")
 
+FORK = (
+    "back_up_etcd isolate isolate move idle move kill kill_the_informed restore_etcd heal "
+    "idle idle start idle start idle"
+)
+
 # What to take out, the steps that show it, what then goes wrong, and a seed that shows it soon.
 FIXES = {
     "a term ends before the next": (terms_outlast_the_wait, "isolate idle", TWO_OWNERS, 13),
@@ -53,6 +64,7 @@ FIXES = {
     "a move carries later writes": (no_tail, "move idle", DENIAL, 0),
     "an empty server feeds no replica": (feeds_anyone, "replace idle", GONE, 2),
     "an old map is refused": (etcd_is_believed, "back_up_etcd move idle restore_etcd", GONE, 0),
+    "a fork is undone": (forks_go_by_rank, FORK, GONE, 10),
     "an election costs trust": (elections_keep_trust, "isolate idle", DENIAL, 15),
     "a primary that lost writes gives way": (a_loss_is_ignored, "idle cut_power", "0 times", 1),
 }
