@@ -15,7 +15,7 @@ cpdef int weigh(list entries, Py_ssize_t start, Py_ssize_t end, bytes flags, lis
 @cython.locals(at=Py_ssize_t, keys=list, key=bytes)
 cpdef list keys_among(list entries, Py_ssize_t start, Py_ssize_t end, bytes flags)
 @cython.locals(entry=Entry, large=Entry, key=bytes, memory=Py_ssize_t)
-cdef tuple _encode_small(Encoder out, list entries, Py_ssize_t at, bytes flags)
+cdef tuple _encode_small(Encoder out, list entries, Py_ssize_t at, bytes flags, Py_ssize_t largest)
 
 @cython.final
 cdef class Tail:

@@ -52,8 +52,8 @@ def keys_among(entries: list[Entry], start: int, end: int, flags: bytes) -> list
     return keys[::-1]
 
 
-def snapshot(entries: list[Entry], flags: bytes, now: int) -> Iterator[bytes]:
-    """For a child to read."""
+def snapshot(entries: list[Entry], flags: bytes, now: int, largest: int) -> Iterator[bytes]:
+    """For a child to read. Keys of up to `largest` bytes go together, and others in chunks."""
 
     def record(*words: bytes) -> bytes:
         return records.frame([(now, hiredis.pack_command(words))])
@@ -61,7 +61,7 @@ def snapshot(entries: list[Entry], flags: bytes, now: int) -> Iterator[bytes]:
     at = 0
     while at < len(entries):
         parts: list[cpu.Bytes] = []
-        at, key, large = _encode_small(Encoder(parts.append), entries, at, flags)
+        at, key, large = _encode_small(Encoder(parts.append), entries, at, flags, largest)
         if encoded := b"".join(parts):
             yield record(b"SLOT.KEYS", key, encoded)
         if large is not None:
@@ -70,14 +70,14 @@ def snapshot(entries: list[Entry], flags: bytes, now: int) -> Iterator[bytes]:
 
 
 def _encode_small(
-    out: Encoder, entries: list[Entry], at: int, flags: bytes
+    out: Encoder, entries: list[Entry], at: int, flags: bytes, largest: int
 ) -> tuple[int, bytes, Entry | None]:
     """A record's worth. Gives where to go on, one of its keys, and a large entry that ended it."""
     key, large, memory = b"", None, 0
     while at < len(entries) and large is None and memory < PIECE_BYTES:
         if flags[slots.key_slot(stand_ins.key_of(entries, at))]:
             entry = stand_ins.of_element(entries, at, LAYOUTS)
-            if entry.charged > PIECE_BYTES and not isinstance(entry.value, pieces.Incoming):
+            if entry.charged > largest and not isinstance(entry.value, pieces.Incoming):
                 large = entry
             else:
                 key = entry.key

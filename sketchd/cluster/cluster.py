@@ -14,6 +14,7 @@ from sketchd.cluster.member import Member, wait_for
 from sketchd.cluster.source import Source
 from sketchd.cluster.target import Target
 from sketchd.cluster.view import NOTE, Knowledge
+from sketchd.sketches.core.pieces import PIECE_BYTES
 from sketchd.trust.verdict import NEVER
 
 log = logging.getLogger(__name__)
@@ -186,6 +187,7 @@ class Cluster:
             case "offer":
                 self.target.offer(request)
                 self.target.idle_from = self._around.clock()
+                return {"together": PIECE_BYTES}
             case "begin":
                 await self.target.begin(caller, request)
             case "receive":

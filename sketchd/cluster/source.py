@@ -64,6 +64,7 @@ class Source:
         self._view = around.view
         self._member = member
         self._in_flight = 0
+        self._together = 0  # the largest key that the target takes in a SLOT.KEYS, if it knows that
 
     def _claim(self) -> Shard:
         known = self._view.known
@@ -111,7 +112,8 @@ class Source:
         assert move is not None
         move.bytes = sum((await sweeper.weigh(around.engine, slots)).values())
         now = around.storage.machine.unix_ms()
-        await ask(channel, {"do": "offer", "shard": target.id, "bytes": move.bytes, "now": now})
+        offer = {"do": "offer", "shard": target.id, "bytes": move.bytes, "now": now}
+        self._together = (await ask(channel, offer)).get("together", 0)
 
         def mark(slot: Slot) -> Slot:
             if slot.owner != own.id or slot.target:
@@ -170,7 +172,9 @@ class Source:
             storage.commit()
             storage.subscribers.append(tail.take)
             order, now = engine.keyspace.database(0).order, storage.machine.unix_ms()
-            pieces = storage.machine.stream_from_child(cargo.snapshot(order, flags, now))
+            pieces = storage.machine.stream_from_child(
+                cargo.snapshot(order, flags, now, self._together)
+            )
             async with aclosing(pieces):
                 async for piece in pieces:
                     await self._send(channel, piece)
