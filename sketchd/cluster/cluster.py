@@ -131,7 +131,7 @@ class Cluster:
             return slots.changed(slots.where(is_abandoned), lambda slot: slot.marked(""))
 
         if any(is_abandoned(slot) for _, _, slot in self._view.runs):
-            await self.member.ledger.change_map(undone)
+            await self.member.ledger.change_map(undone, undoes=True)
             log.warning("Undid a move of slots that was left unfinished")
         await self._sweep()
 

@@ -6,10 +6,8 @@ older one, which begins a stint. So the branch whose own stints began later is t
 
 from dataclasses import replace
 
-from sketchd.cluster.layout import REMEMBERED, Shard
-
-# Past this, a branch is no longer given up for a server that turns up with a better claim.
-UNDONE_WITHIN_MS = 3_600_000
+from sketchd.cluster.layout import REMEMBERED, UNDONE_WITHIN_MS, Shard
+from sketchd.cluster.view import Knowledge
 
 
 def merged(ours: Shard, theirs: Shard, now: int) -> Shard:
@@ -23,6 +21,32 @@ def merged(ours: Shard, theirs: Shard, now: int) -> Shard:
     )
     is_young = now - _began(second, first) < UNDONE_WITHIN_MS
     return _ruling(first, second) if is_young else _ruling(second, first)
+
+
+def is_overruled(old: Knowledge, new: Knowledge) -> bool:
+    """Whether the shard now goes on from another branch's data than this server's."""
+    was, now = old.shard, new.shard
+    if was is None or now is None or was.id != now.id:
+        return False
+    return was.primary != now.primary and not now.comes_of(was)
+
+
+def endangers_keys(old: Knowledge, new: Knowledge) -> bool:
+    """Whether a sync or a sweep may now delete keys that a fork has kept from their next holder."""
+    was, now = old.shard, new.shard
+    if was is None or now is None or was.id != now.id:
+        return False
+    if is_overruled(old, new):
+        return True
+    if old.is_primary() and not new.is_primary() and now.has_forgotten(was):
+        return True
+    # Slots that either branch has moved stay moved. Only a replica can miss the mark of a move.
+    if old.map is new.map or not (
+        now.ruled_at > was.ruled_at or (old.is_primary() and new.is_primary())
+    ):
+        return False
+    held = old.map.where(lambda slot: slot.owner == was.id and not slot.target)
+    return not held <= new.map.where(lambda slot: slot.owner == was.id)
 
 
 def _began(branch: Shard, other: Shard) -> int:

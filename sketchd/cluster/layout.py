@@ -10,7 +10,8 @@ changes. So a move that was completed outranks whatever was done to an older cop
 Likewise a shard's serial counts its primaries' edits above 20 bits of joins.
 
 A *stint* is one primary's run of edits: [Unix milliseconds at its start, the edits before it]. One
-begins at each succession, and when a primary resumes its term with an heir silent.
+begins at each succession, and wherever a primary acts on etcd's word that nothing has happened:
+it resumes its term with a member silent, or undoes a move.
 """
 
 import json
@@ -24,9 +25,12 @@ from sketchd.cluster.slots import SLOTS
 
 Address: TypeAlias = tuple[str, int]
 
-REMEMBERED = 8  # stints, and branches that were overruled
+# Past this, a branch of a fork is not given up for a server that turns up with a better claim.
+UNDONE_WITHIN_MS = 3_600_000
+REMEMBERED = 8  # branches that were overruled, and stints that ended before that
 
 _MOVE_BITS = _EDIT_BITS = 20
+_MOST_STINTS = 64
 
 
 class ClusterError(Exception):
@@ -143,7 +147,15 @@ class Shard:
 
     def in_new_stint(self, now: int) -> "Shard":
         began = max(now, self.stints[-1][0] + 1) if self.stints else now
-        return self.next(stints=[*self.stints, [began, self._edits()]][-REMEMBERED:])
+        stints = [*self.stints, [began, self._edits()]][-_MOST_STINTS:]
+        while len(stints) > REMEMBERED and stints[1][0] < began - UNDONE_WITHIN_MS:
+            del stints[0]
+        return self.next(stints=stints)
+
+    def has_forgotten(self, older: "Shard") -> bool:
+        """Then `comes_of` has only the number of edits to go by."""
+        is_full = len(self.stints) >= REMEMBERED and bool(older.stints)
+        return is_full and older.stints[-1][0] < self.stints[0][0]
 
     def comes_of(self, older: "Shard") -> bool:
         """Whether every edit of that record's went into this one."""

@@ -1,8 +1,8 @@
 """Keeps the view in step with etcd, and makes every change there by compare-and-swap.
 
 What etcd holds is taken only where it is no older than what this server has stored. Where it is
-older or missing, as after a restore, the server puts its own back. Before it takes in that its
-branch of a fork has been given up, it sets its data aside.
+older or missing, as after a restore, the server puts its own back. Before it takes in news by
+which a fork could cost it keys, it sets its data aside.
 """
 
 import asyncio
@@ -39,6 +39,7 @@ class Ledger:
         self._changed = changed
         self._storing = asyncio.Lock()
         self._judged: dict[str, bytes] | None = None
+        self._saved: Knowledge | None = None  # at which its data was last set aside
         self._repairs: dict[str, bytes] = {}
         self.own_key = SHARDS + around.settings.cluster_shard
         self.live = f"live/{around.settings.cluster_shard}/"
@@ -48,8 +49,9 @@ class Ledger:
         async with self._storing:
             known = change(self._view.known)
             if known != self._view.known:
-                if _is_overruled(self._view.known.shard, known.shard):
+                if forks.endangers_keys(self._view.known, known):
                     await self._set_aside()
+                if forks.is_overruled(self._view.known, known):
                     known = replace(known, has_lost=True)
                 try:
                     await self._around.storage.write_note(NOTE, known.encode())
@@ -62,17 +64,15 @@ class Ledger:
         around = self._around
         around.storage.commit()
         around.trust.term_changed(NEVER)
-        if around.engine.keyspace.key_count():
+        if around.engine.keyspace.key_count() and self._saved is not self._view.known:
             try:
                 name = await around.storage.set_aside()
             except OSError as error:
                 raise ClusterError(
                     f"cannot set this server's data aside: {reason_of(error)}"
                 ) from None
-            log.error(
-                "etcd lost records, and the shard goes on from other data. This server's is in %s",
-                name,
-            )
+            self._saved = self._view.known
+            log.error("etcd may have lost records, so this server's data is kept in %s", name)
 
     async def read(self) -> None:
         """Afterwards etcd's map and this shard's record are those of the view."""
@@ -105,7 +105,10 @@ class Ledger:
         return True
 
     async def change_map(
-        self, change: Callable[[SlotMap], SlotMap], also: Mapping[str, bytes] = {}
+        self,
+        change: Callable[[SlotMap], SlotMap],
+        also: Mapping[str, bytes] = {},
+        undoes: bool = False,
     ) -> None:
         """For a primary. `change` may raise ClusterError, and is asked again after a conflict.
 
@@ -119,9 +122,12 @@ class Ledger:
                 known = self._view.known
                 if known.shard is None or not known.is_primary():
                     raise ClusterError("this server is no longer its shard's primary")
-                edited = {key: Shard.of(json.loads(record)) for key, record in also.items()}
-                edited[self.own_key] = known.shard
-                new = {key: encode(shard.next().fields()) for key, shard in edited.items()}
+                now = self._around.storage.machine.unix_ms()
+                edited = {key: Shard.of(json.loads(it)).next() for key, it in also.items()}
+                edited[self.own_key] = (
+                    known.shard.in_new_stint(now) if undoes else known.shard.next()
+                )
+                new = {key: encode(shard.fields()) for key, shard in edited.items()}
                 if await self.swap({MAP: encode(change(known.map).fields()), **new}, also):
                     return
                 await self.read()
@@ -190,10 +196,3 @@ def _merged(known: Knowledge, slots: SlotMap, shards: dict[str, Shard], now: int
 
     taken = {name: newer(it, known.shards.get(name)) for name, it in shards.items()}
     return replace(known, map=merged, shards={**known.shards, **taken})
-
-
-def _is_overruled(old: Shard | None, new: Shard | None) -> bool:
-    """Whether the data that came of the old record may be missing from the new one's primary."""
-    if old is None or new is None or old.id != new.id:
-        return False
-    return old.primary != new.primary and not new.comes_of(old)

@@ -57,7 +57,6 @@ class Member:
         self._watched: object = None  # the beat and the term that it is waiting out
         self._watched_from = 0.0
         self._consulted_at = NEVER  # as a replica
-        self._lacks_witness = False  # its term rests on etcd's word alone
 
     def timeout(self) -> float:
         return self._around.settings.cluster_node_timeout / 1000
@@ -101,13 +100,12 @@ class Member:
 
     def _begin_term(self, ends: float) -> None:
         self._around.trust.term_changed(ends)
-        if not self._lacks_witness:
-            self._around.trust.not_replaced()
+        self._around.trust.term_witnessed(not self._view.known.lacks_witness)
 
     def end_term(self) -> None:
         self._around.storage.commit()  # the replies to its last writes
         self._around.trust.term_changed(NEVER)
-        self._renewed_at, self._lacks_witness = NEVER, False
+        self._renewed_at = NEVER
 
     def primary_to_follow(self) -> tuple[str, int] | None:
         shard = self._view.known.shard
@@ -200,8 +198,12 @@ class Member:
         """Store the record with a new beat, which voids any swap that is still on its way."""
         around, ledger, known = self._around, self.ledger, self._view.known
         timeout, sent_at = self.timeout(), around.clock()
-        if known.shard and known.shard.heirs and known.is_primary() and not self.holds_term():
-            if not await self._hear_from(known.shard.heirs):
+        if (
+            known.shard
+            and shard.primary == known.node
+            and self._may_have_been_replaced(known.shard)
+        ):
+            if not await self._hear_from_all(known.shard):
                 shard = shard.in_new_stint(around.storage.machine.unix_ms())
             if self._view.known.shard != known.shard:
                 return False
@@ -225,21 +227,31 @@ class Member:
         await self.ledger.remember(lambda it: replace(it, **changes) if it.shard == shard else it)
         return self._view.known.shard == shard
 
-    async def _hear_from(self, heirs: list[str]) -> bool:
-        """For a primary whose term has lapsed: whether each heir has said what it knows."""
-        heard = await witnesses.consult(self._around, self.ledger, heirs)
-        if not (heard or self._lacks_witness):
-            self._around.trust.unwitnessed()
-        self._lacks_witness = not heard
-        return heard.issuperset(heirs)
+    def _may_have_been_replaced(self, shard: Shard) -> bool:
+        """For a primary. It has not, within a timeout of renewing the term or being handed it."""
+        around, timeout = self._around, self.timeout()
+        handed_at = shard.stints[-1][0] if shard.handed and shard.stints else 0
+        return (
+            self._view.known.is_primary()
+            and around.clock() - self._renewed_at >= timeout * _CLOCK_MARGIN
+            and abs(around.storage.machine.unix_ms() - handed_at) >= 1000 * timeout
+        )
+
+    async def _hear_from_all(self, shard: Shard) -> bool:
+        """Whether each other member has said what it knows."""
+        heard = await witnesses.consult(self._around, self.ledger)
+        if heard or shard.heirs:
+            await self._note(shard, lacks_witness=not heard)
+        return heard >= shard.members.keys() - {shard.primary}
 
     async def seek_witness(self) -> None:
         """Its guards say "maybe" until another server has had the chance to correct it."""
-        if self._lacks_witness and (shard := self._view.known.shard):
-            heard = await witnesses.consult(self._around, self.ledger, shard.members)
-            if heard and self._lacks_witness:
-                self._lacks_witness = False
-                self._around.trust.not_replaced()
+        shard = self._view.known.shard
+        if shard is None or not self._view.known.lacks_witness:
+            return
+        heard = self.in_step(shard, 0) or await witnesses.consult(self._around, self.ledger)
+        if heard and await self._note(shard, lacks_witness=False):
+            self._around.trust.term_witnessed(True)
 
     async def change_shard(self, change: Callable[[Shard], Shard]) -> None:
         """For a primary."""
@@ -258,7 +270,7 @@ class Member:
         link = around.replication.link
         has_caught_up = link is not None and link.status is not Status.CATCHING_UP
         has_lost = self._view.known.has_lost and not has_caught_up
-        await self._note(shard, is_bounded=True, has_lost=has_lost)
+        await self._note(shard, is_bounded=True, has_lost=has_lost, lacks_witness=False)
         await ledger.read_live()
         now, beat = around.clock(), json.loads(ledger.seen.get(self._beat_key, b"{}"))
         watched = [shard.term, beat.get("id")]
@@ -274,7 +286,7 @@ class Member:
             return
         if self._consulted_at < self._watched_from:
             self._consulted_at = now
-            await witnesses.consult(around, ledger, shard.members.keys() - {node})
+            await witnesses.consult(around, ledger)
         if ledger.is_stale:
             return
         reports = await self._reports(watched, beat)

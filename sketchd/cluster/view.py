@@ -27,6 +27,7 @@ class Knowledge:
     shards: dict[str, Shard] = field(default_factory=dict)  # by name
     is_bounded: bool = True  # it may have an heir, and so needs a term to take writes
     has_lost: bool = False  # writes that it once had, or it is new and has had none
+    lacks_witness: bool = False  # it has resumed its term with an heir silent, and all others too
 
     @staticmethod
     def decode(note: bytes) -> "Knowledge":

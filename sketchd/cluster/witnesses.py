@@ -1,7 +1,6 @@
 """Asks other servers what they know before a term begins, since etcd may have lost it."""
 
 import asyncio
-from collections.abc import Collection
 from contextlib import closing, suppress
 
 from sketchd.cluster.environment import Surroundings
@@ -11,8 +10,8 @@ from sketchd.cluster.ledger import Ledger
 _LONGEST_WAIT = 1.0  # seconds
 
 
-async def consult(around: Surroundings, ledger: Ledger, nodes: Collection[str]) -> set[str]:
-    """Those members of its shard, and if one is silent every other server. Gives who answered."""
+async def consult(around: Surroundings, ledger: Ledger) -> set[str]:
+    """Its shard's other members, and if one is silent every server. Gives who answered."""
     known, heard = around.view.known, set[str]()
     assert known.shard is not None
     seconds = min(_LONGEST_WAIT, around.settings.cluster_node_timeout / 8000)
@@ -26,9 +25,12 @@ async def consult(around: Surroundings, ledger: Ledger, nodes: Collection[str]) 
                 await ledger.learn(reply)
                 heard.add(reply.get("node", ""))
 
+    nodes = known.shard.members.keys() - {known.node}
     first = {known.shard.members[node] for node in nodes} - {around.view.address}
     await asyncio.gather(*map(hear, sorted(first)))
     if not heard.issuperset(nodes):
-        everyone = {it for shard in known.shards_in_use().values() for it in shard.members.values()}
+        in_use = known.map.shard_ids()  # a drained shard's addresses may be anyone's by now
+        shards = [it for it in known.shards.values() if it.id in in_use or not it.drained]
+        everyone = {address for shard in shards for address in shard.members.values()}
         await asyncio.gather(*map(hear, sorted(everyone - first - {around.view.address})))
     return heard

@@ -105,7 +105,7 @@ class Trust:
         self._verdict = data.guards
         self._policy = policy
         self._is_replica = False
-        self._restarted = False  # and may have been replaced meanwhile
+        self._restarted = ""  # why it may have been replaced while it was away
         self._deposed_at = NEVER
         self._keep: Callable[[Memo], None] = lambda memo: None
 
@@ -128,12 +128,12 @@ class Trust:
     def restarted(self) -> None:
         """This is a primary that has had replicas."""
         log.warning("Guards say maybe until they are rebuilt: %s", _RESTARTED)
-        self._set_restarted(True)
+        self._set_restarted(_RESTARTED)
 
     def demoted(self) -> None:
         self._is_replica = True
         self._set_deposed(NEVER)
-        self._set_restarted(False)
+        self._set_restarted("")
         self._verdict.stamps.void()
         for _, _, guard in self._data.every_guard():
             guard.forget_clients()
@@ -162,14 +162,13 @@ class Trust:
         """In a cluster: no other server takes this one's writes before then. NEVER for no term."""
         self._verdict.term_ends = ends
 
-    def unwitnessed(self) -> None:
-        """In a cluster: only etcd, which may have lost records, says that it is still primary."""
-        log.warning("Guards say maybe until they are rebuilt: %s", _UNWITNESSED)
-        self._set_restarted(True, _UNWITNESSED)
-
-    def not_replaced(self) -> None:
-        """In a cluster: it has its term, and no other server knows better."""
-        self._set_restarted(False)
+    def term_witnessed(self, is_witnessed: bool) -> None:
+        """In a cluster, with a term. Without a witness only etcd vouches for it, and may forget."""
+        reason = "" if is_witnessed else _UNWITNESSED
+        if reason != self._restarted:
+            self._set_restarted(reason)
+            if reason:
+                log.warning("Guards say maybe until they are rebuilt: %s", reason)
 
     def replica_came(self, now: Moment, its_history: str, our_history: str) -> None:
         """Its sync is about to wipe out whatever its history shows."""
@@ -177,10 +176,10 @@ class Trust:
             return
         if is_rival(its_history, our_history):
             self._lose_to_failover(now, _REPLACED, lambda guard: True)
-        if self._restarted and not is_witness(its_history, our_history):
+        if self._restarted == _RESTARTED and not is_witness(its_history, our_history):
             # It may have been promoted and then emptied. Once synced it would look like a witness.
             self._lose_to_failover(now, _NO_WITNESS, _is_doubted)
-            self._set_restarted(False)
+            self._set_restarted("")
 
     def replica_promoted(self, now: Moment) -> None:
         """In a failover this server will be demoted soon. If it is not, that was no failover."""
@@ -230,10 +229,10 @@ class Trust:
         """
         long_ago = now.seconds - self._policy.repl_timeout
         stayed = any(since < long_ago for since in in_step_since.values())
-        settled = self._restarted and (stayed or in_step_since.keys() >= set(known))
+        settled = bool(self._restarted) and (stayed or in_step_since.keys() >= set(known))
         if settled:
             log.info("Replicas are back, so this is still the primary")
-            self._set_restarted(False)
+            self._set_restarted("")
         if self._deposed_at <= long_ago:
             self._end_deposal(now)
         self._rule(_LEFT if self._deposed_at > NEVER else _TOO_FEW if too_few else "")
@@ -248,7 +247,7 @@ class Trust:
         """An operator says that they have gone for good. False if a guard still waits for them."""
         if any(_is_doubted(guard) for _, _, guard in self._data.every_guard()):
             return False
-        self._set_restarted(False)
+        self._set_restarted("")
         return True
 
     def _rule(self, suspension: str) -> None:
@@ -274,11 +273,11 @@ class Trust:
             self._lose_to_failover(now, _PROMOTED, Guard.has_feed)
             self._set_deposed(NEVER)
 
-    def _set_restarted(self, restarted: bool, reason: str = _RESTARTED) -> None:
-        if restarted or self._restarted:
-            self._restarted = restarted
+    def _set_restarted(self, reason: str) -> None:
+        if reason or self._restarted:
+            self._restarted = reason
             for _, _, guard in self._data.every_guard():
-                guard.doubt(reason if restarted else "")
+                guard.doubt(reason)
 
     def _void_rebuilds(self, now: Moment) -> None:
         """No load waits for replicas, so some of those that were confirmed may not have come."""

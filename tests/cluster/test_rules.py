@@ -109,7 +109,7 @@ def grown(shard, chance, now):
 @pytest.mark.parametrize("seed", range(20))
 def test_records_of_one_line_merge_to_the_later(seed):
     chance, records = random.Random(seed), [BEGUN]
-    for now in range(2000, 9000, 1000):  # more stints than are remembered
+    for now in range(2000, 2 * 10**7, 2 * 10**6):  # more stints than are remembered
         records += grown(records[-1], chance, now)[1:]
     for at, later in enumerate(records):
         for earlier in records[:at]:

@@ -7,12 +7,13 @@ from tests.simulation.sharded.host import NODE_TIMEOUT
 
 
 class Scene(History):
-    """The first shard, of a primary and a replica that trust each other, has every slot."""
+    """The first shard has every slot. Its servers trust each other."""
 
     def run(self):
         self.found()
         self.primary = self.shards.primary_of("a")
-        [self.replica] = self.primary.siblings()
+        self.replica = next(iter(self.primary.siblings()), None)
+        self.other = self.shards.primary_of("b")
         for host in self.hosts.values():
             host.node.settings.guard_trust_replicas = True
         self.play()
@@ -26,6 +27,7 @@ class Scene(History):
 
 
 @pytest.fixture
-def scene(monkeypatch):
-    monkeypatch.setattr(shards, "SIZES", [(2,)])
+def scene(request, monkeypatch):
+    """Its parameter is the shards' sizes. By default there is one, with a replica."""
+    monkeypatch.setattr(shards, "SIZES", [getattr(request, "param", (2,))])
     return lambda play: run_history(type("Play", (Scene,), {"play": play}), 0, lambda line: None)

@@ -119,6 +119,9 @@ class History:
         self._pass(_SYNC_SECONDS)
         self._until(lambda: serves() and oracle.is_swept(), "delete the keys that have left")
         oracle.check_counts()
+        for host in () if shards.has_risked_a_fork else self.hosts.values():
+            if host.view.known.latest_ruling() or host.node.storage.files_set_aside():
+                raise Violation(f"{host} has found a fork where there can be none")
         self.writers.rebuild_all()
         for tally in oracle.tallies:
             [owner] = oracle.takers(tally)

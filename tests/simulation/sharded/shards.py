@@ -26,6 +26,7 @@ class Shards:
         self.etcd = etcd.Etcd(world)
         self.etcd.after_change = oracle.check_owners
         self.done = dict.fromkeys(["moves", "handovers"], 0)
+        self.has_risked_a_fork = False
         self._oracle = oracle
         self._writers = writers
         self._say = say
@@ -280,6 +281,7 @@ class Shards:
         self.world.advance(_RESTORE_SECONDS)
         if behind := [host.port for host in self.hosts.values() if not self._is_informed(host)]:
             self._oracle.allow_forks(True)
+            self.has_risked_a_fork = True
             self._has_lost_data = True  # as a server may hold the only copy of what they missed
         number = self.random.choice([self.random.randrange(len(self._backups)), -1])
         self.etcd.restore(self._backups[number])

@@ -34,7 +34,7 @@ def etcd_is_believed(patch):
 
 def forks_go_by_rank(patch):
     patch.setattr(forks, "merged", lambda ours, theirs, now: max(theirs, ours, key=Shard.rank))
-    patch.setattr(ledger, "_is_overruled", lambda old, new: False)
+    patch.setattr(forks, "is_overruled", lambda old, new: False)
 
 
 def elections_keep_trust(patch):
