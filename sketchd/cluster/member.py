@@ -91,6 +91,7 @@ class Member:
                 self._view.apply()
             if known.latest_ruling() > shard.heeded:  # any of its slots may have been in the fork
                 around.trust.writes_lost(around.storage.machine.now(), _FORKED)
+                around.trust.reinstated(around.storage.machine.now())  # a replica may have led it
                 around.storage.commit()
             if not known.is_bounded:
                 self._begin_term(math.inf)

@@ -60,11 +60,11 @@ FORK = (
 # What to take out, the steps that show it, what then goes wrong, and a seed that shows it soon.
 FIXES = {
     "a term ends before the next": (terms_outlast_the_wait, "isolate idle", TWO_OWNERS, 13),
-    "a slot that may have left is fenced": (no_fence, "move isolate idle", TWO_OWNERS, 5),
+    "a slot that may have left is fenced": (no_fence, "move isolate idle", TWO_OWNERS, 46),
     "a move carries later writes": (no_tail, "move idle", DENIAL, 0),
     "an empty server feeds no replica": (feeds_anyone, "replace idle", GONE, 2),
-    "an old map is refused": (etcd_is_believed, "back_up_etcd move idle restore_etcd", GONE, 0),
-    "a fork is undone": (forks_go_by_rank, FORK, GONE, 10),
+    "an old map is refused": (etcd_is_believed, "back_up_etcd move idle restore_etcd", GONE, 2),
+    "a fork is undone": (forks_go_by_rank, FORK, GONE, 188),
     "an election costs trust": (elections_keep_trust, "isolate idle", DENIAL, 15),
     "a primary that lost writes gives way": (a_loss_is_ignored, "idle cut_power", "0 times", 1),
 }
