@@ -12,11 +12,12 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 import redis
@@ -147,23 +148,45 @@ def _bytes_a_key(server: Server, count: int) -> float:
     return (server.resident_bytes() - before) / count
 
 
-def moves(etcd: Etcd, scale: float) -> Iterator[Row]:
+class Drain(NamedTuple):
+    megabytes: float
+    seconds: float
+    longest_wait: float
+
+
+def moves(etcd: Etcd, scale: float, rounds: int) -> Iterator[Row]:
     count, capacity = int(scale * _SMALL_KEYS), int(scale * _LARGE_CAPACITY)
-    for command, what in (("PFADD", "HyperLogLogs of one item"), ("BF.ADD", "default filters")):
-        with Cluster(etcd) as cluster:
-            a, b = cluster.add("a"), cluster.add("b")
-            pipe(a, ((command, key, "x") for key in keys(count)))
-            yield from _drain(f"{count:,} {what}", a, b)
-    with Cluster(etcd) as cluster:
-        a, b = cluster.add("a"), cluster.add("b")
+
+    def small(command: str, server: Server) -> None:
+        pipe(server, ((command, key, "x") for key in keys(count)))
+
+    def large(server: Server) -> None:
         for key in keys(_LARGE_KEYS):
-            a.call("BF.RESERVE", key, 1e-9, capacity, "NONSCALING")
-            a.drive(capacity // 5000, ["-c", "2"], ["BF.MADD", key, *[ITEM] * 100])  # every page
-        size = info(a, "memory")["used_memory"] / _LARGE_KEYS / MILLION
-        yield from _drain(f"{_LARGE_KEYS} filters of {size:.0f} MB", a, b)
+            server.call("BF.RESERVE", key, 1e-9, capacity, "NONSCALING")
+            server.drive(
+                capacity // 5000, ["-c", "2"], ["BF.MADD", key, *[ITEM] * 100]
+            )  # each page
+
+    fillers: dict[str, Callable[[Server], None]] = {
+        f"{count:,} HyperLogLogs of one item": partial(small, "PFADD"),
+        f"{count:,} default filters": partial(small, "BF.ADD"),
+        f"{_LARGE_KEYS} large filters": large,
+    }
+    drains: dict[str, list[Drain]] = {what: [] for what in fillers}
+    for _, (what, fill) in itertools.product(range(rounds), fillers.items()):
+        with Cluster(etcd) as cluster:
+            source, target = cluster.add("a"), cluster.add("b")
+            fill(source)
+            drains[what].append(_drain(source, target))
+    for what, each in drains.items():
+        rates = sorted(it.megabytes / it.seconds for it in each)
+        figure = f"{median(rates):.0f} MB/s ({rates[0]:.0f} to {rates[-1]:.0f})"
+        yield f"Drain of {what}", f"{figure}, of {each[0].megabytes:.0f} MB", "100 MB/s"
+        longest = max(it.longest_wait for it in each)
+        yield "  The longest wait for a write", f"{1000 * longest:.0f} ms", "200 ms"
 
 
-def _drain(what: str, source: Server, target: Server) -> Iterator[Row]:
+def _drain(source: Server, target: Server) -> Drain:
     size, count = info(source, "memory")["used_memory"], source.client.dbsize()
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
@@ -171,20 +194,15 @@ def _drain(what: str, source: Server, target: Server) -> Iterator[Row]:
     writer.start()
     theirs.close()
     ours.recv()
-    spent = [-server.cpu_ns() for server in (source, target)]
     with closing(Servers(f"redis://127.0.0.1:{target.port}")) as servers:
         mover, began = Mover(servers, 30, drain=source.name), time.monotonic()
         mover.run(lambda slots: None, lambda step: None)
         seconds = time.monotonic() - began
-    spent = [spent[0] + source.cpu_ns(), spent[1] + target.cpu_ns()]
     ours.send("stop")
     longest = ours.recv()
     writer.join()
     assert target.client.dbsize() == count + _WRITTEN_KEYS
-    yield f"Drain of {what}", f"{size / seconds / MILLION:.0f} MB/s, in {seconds:.1f} s", "100 MB/s"
-    yield "  The longest wait for a write", f"{1000 * longest:.0f} ms", "200 ms"
-    figure = f"{spent[0] / 1e9:.1f} s and {spent[1] / 1e9:.1f} s"
-    yield "  CPU of source (not its child) and target", figure, ""
+    return Drain(size / MILLION, seconds, longest)
 
 
 def _write(port: int, parent: Connection) -> None:
@@ -240,13 +258,13 @@ def _idle(what: str, etcd: Etcd, servers: list[Server]) -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="of the requests and the data")
-    parser.add_argument("--rounds", type=int, default=7, help="of each comparison of CPU")
+    parser.add_argument("--rounds", type=int, default=7, help="of each comparison and drain")
     options = parser.parse_args()
     print(f"{'':48}{'Measured':44}Target")
     with running_etcd() as etcd:
         for what, figure, target in itertools.chain(
             overhead(etcd, options.scale, options.rounds),
-            moves(etcd, options.scale),
+            moves(etcd, options.scale, options.rounds),
             idling_and_failover(etcd),
         ):
             print(f"{what:48}{figure:44}{target}".rstrip(), flush=True)

@@ -33,12 +33,15 @@ class Request:
         source = hiredis.pack_command(tuple(words))
         self._table = bytearray(16 * len(words))
         self.spans = cpu.i64(self._table)
-        at = source.index(b"\n") - 1
-        for index in range(len(words)):
-            at = self.spans[2 * index] = source.index(b"\n", at + 2) + 1
-            at = self.spans[2 * index + 1] = at + len(words[index])
         self.source = source
         self.data = cpu.view(source)
+        at = source.index(b"\n") - 1
+        for index in range(len(words)):
+            at += len(b"\r\n$0\r")
+            while self.data[at] != ord("\n"):
+                at += 1
+            at = self.spans[2 * index] = at + 1
+            at = self.spans[2 * index + 1] = at + len(words[index])
         self.start = self.first = 0
         self.end = len(source)
         self.count = len(words)

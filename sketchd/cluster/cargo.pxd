@@ -11,7 +11,7 @@ from sketchd.storage cimport stand_ins
 cdef Py_ssize_t PIECE_BYTES
 
 @cython.locals(at=Py_ssize_t, slot=int, entry=Entry)
-cpdef int weigh(list entries, Py_ssize_t start, Py_ssize_t end, bytes flags, list sizes) except -1
+cpdef int weigh(list entries, Py_ssize_t start, Py_ssize_t end, bytes flags, object table) except -1
 @cython.locals(at=Py_ssize_t, keys=list, key=bytes)
 cpdef list keys_among(list entries, Py_ssize_t start, Py_ssize_t end, bytes flags)
 @cython.locals(entry=Entry, large=Entry, key=bytes, memory=Py_ssize_t)

@@ -33,8 +33,9 @@ def flags_of(numbers: frozenset[int]) -> bytes:
     return bytes(flags)
 
 
-def weigh(entries: list[Entry], start: int, end: int, flags: bytes, sizes: list[int]) -> None:
-    """Add the memory of each key in those slots to its slot's size."""
+def weigh(entries: list[Entry], start: int, end: int, flags: bytes, table: cpu.Table) -> None:
+    """Add the memory of each key in those slots to its slot's 64-bit number."""
+    sizes = cpu.i64(table)
     for at in range(start, end):
         slot = slots.key_slot(stand_ins.key_of(entries, at))
         if flags[slot]:

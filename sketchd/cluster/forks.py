@@ -46,7 +46,7 @@ def endangers_keys(old: Knowledge, new: Knowledge) -> bool:
     ):
         return False
     held = old.map.where(lambda slot: slot.owner == was.id and not slot.target)
-    return not held <= new.map.where(lambda slot: slot.owner == was.id)
+    return not held <= new.map.held_by(was.id)
 
 
 def _began(branch: Shard, other: Shard) -> int:

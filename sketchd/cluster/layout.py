@@ -101,6 +101,9 @@ class SlotMap:
         """Of those that own slots, or are taking some."""
         return {shard for _, _, slot in self._runs for shard in (slot.owner, slot.target)}
 
+    def held_by(self, owner: str) -> frozenset[int]:
+        return self.where(lambda slot: slot.owner == owner)
+
     def where(self, holds: Callable[[Slot], bool]) -> frozenset[int]:
         runs = [range(first, last + 1) for first, last, slot in self.runs() if holds(slot)]
         return frozenset().union(*runs)

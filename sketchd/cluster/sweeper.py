@@ -31,11 +31,11 @@ async def _stretches(engine: Engine) -> AsyncIterator[tuple[list[Entry], int, in
 
 async def weigh(engine: Engine, slots: frozenset[int]) -> dict[int, int]:
     """The memory of each of those slots that has keys."""
-    flags, sizes = cargo.flags_of(slots), [0] * SLOTS
+    flags, table = cargo.flags_of(slots), bytearray(8 * SLOTS)
     if slots:
         async for stretch in _stretches(engine):
-            cargo.weigh(*stretch, flags, sizes)
-    return {slot: sizes[slot] for slot in slots if sizes[slot]}
+            cargo.weigh(*stretch, flags, table)
+    return {slot: size for slot, size in enumerate(memoryview(table).cast("q")) if size}
 
 
 async def delete(around: Surroundings, slots: frozenset[int], may: Callable[[], bool]) -> None:
@@ -58,15 +58,15 @@ async def sweep(around: Surroundings, ledger: Ledger) -> None:
     assert own is not None
     foreign = known.map.where(lambda it: bool(it.owner) and own.id not in (it.owner, it.target))
     held = await weigh(around.engine, foreign)
-    for owner in sorted({known.map.slots[number].owner for number in held}):
-        slots = frozenset(number for number in held if known.map.slots[number].owner == owner)
+    for owner in sorted(known.map.shard_ids()):
+        if not (slots := known.map.held_by(owner).intersection(held)):
+            continue
         shard = known.owner_of(known.map.slots[min(slots)])
         if shard is None:
             raise ClusterError("some keys here belong to a shard that is unknown")
         with closing(await around.call(shard.address())) as channel:
             reply = await ledger.compare(channel)
         await ledger.learn(reply)
-        theirs = SlotMap.of(reply["map"])
-        if reply["shard"] != owner or any(theirs.slots[it].owner != owner for it in slots):
+        if reply["shard"] != owner or not slots <= SlotMap.of(reply["map"]).held_by(owner):
             raise ClusterError("some keys here belong to a shard that does not claim them")
         await delete(around, slots, lambda: around.view.known.map is known.map)

@@ -109,9 +109,9 @@ class Target:
             for run in self._current(caller).parser.feed(data):
                 if not isinstance(run, stream.Run):
                     raise stream.LinkError("a message came in place of a record")
-                batches, rest = deque(run.batches), memoryview(run.data)
+                batches, at = deque(run.batches), 0
                 while batches:
-                    rest = rest[self._apply_some(self._current(caller).replayer, batches, rest) :]
+                    at = self._apply_some(self._current(caller).replayer, batches, run.data, at)
                     await asyncio.sleep(0)
         except (ReplayError, stream.LinkError, MemoryError) as error:
             # What is in memory alone lies in slots that are not this shard's, and will be swept.
@@ -119,18 +119,18 @@ class Target:
             raise ClusterError(f"the target cannot take the keys: {reason_of(error)}") from None
 
     def _apply_some(
-        self, replayer: Replayer, batches: deque[tuple[int, bytes]], framed: memoryview
+        self, replayer: Replayer, batches: deque[tuple[int, bytes]], framed: bytes, start: int
     ) -> int:
-        """Gives how many of the framed bytes it has applied and logged."""
+        """They lie in `framed` from `start`. Gives where those that are left do."""
         storage, keyspace = self._around.storage, self._around.engine.keyspace
         storage.commit()
-        size, before, full = 0, replayer.requests, keyspace.memory + _GROWTH_A_TURN
+        end, before, full = start, replayer.requests, keyspace.memory + _GROWTH_A_TURN
         while batches and keyspace.memory < full:
             stamp, requests = batches.popleft()
             replayer.apply(stamp, requests)
-            size += RECORD_HEADER.size + len(requests)
-        storage.append_received(bytes(framed[:size]), replayer.requests - before)
-        return size
+            end += RECORD_HEADER.size + len(requests)
+        storage.append_received(framed[start:end], replayer.requests - before)
+        return end
 
     async def settle(self, caller: object) -> bytes:
         """Have all on the disks of this server and its heirs. Gives the record that names those."""

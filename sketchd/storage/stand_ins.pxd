@@ -58,6 +58,7 @@ cdef inline bytes key_of(list entries, Py_ssize_t index):
         cpu.prefetch(coming[16], 24)
         cpu.prefetch(<PyObject*>(<Entry>coming[8]).key, 16)
         cpu.prefetch(<PyObject*>(<Entry>coming[8]).key, 48)
+        cpu.prefetch(<PyObject*>(<Entry>coming[8]).value, 16)
     cdef PyObject* key = <PyObject*>(<Entry>coming[0]).key
     return new_bytes(bytes_of(key), length_of(key))
 

@@ -61,8 +61,7 @@ class Survey:
         return self.shards[name]
 
     def slots(self, name: str) -> frozenset[int]:
-        owner = self.shards[name].id
-        return self.map.where(lambda slot: slot.owner == owner)
+        return self.map.held_by(self.shards[name].id)
 
     def memory(self, name: str) -> int:
         """That its keys take, or 0 if its primary is silent."""
