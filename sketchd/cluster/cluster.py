@@ -167,7 +167,8 @@ class Cluster:
     async def move(self, name: str, slots: frozenset[int]) -> None:
         await self.source.give_slots(name, slots)
         with contextlib.suppress(ClusterError):  # it is tried again
-            await self._sweep()
+            async with self._sweeping:
+                await sweeper.sweep(self._around, self.member.ledger, slots)
 
     async def set_drained(self, drained: bool) -> None:
         await self.member.change_shard(lambda shard: shard.next(drained=drained))

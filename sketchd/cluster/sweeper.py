@@ -1,7 +1,7 @@
 """Finds the keys of some slots, and deletes those that belong to another shard."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import closing
 
 from sketchd.cluster import cargo
@@ -52,14 +52,17 @@ async def delete(around: Surroundings, slots: frozenset[int], may: Callable[[], 
             around.storage.commit_soon()
 
 
-async def sweep(around: Surroundings, ledger: Ledger) -> None:
-    """A slot's keys go only once its owner has stored that it is. So no copy is ever the last."""
+async def sweep(around: Surroundings, ledger: Ledger, moved: Collection[int] = ()) -> None:
+    """A slot's keys go only once its owner has stored that it is. So no copy is ever the last.
+
+    Given the slots that have just moved, it does not look for others.
+    """
     known, own = around.view.known, around.view.known.shard
     assert own is not None
     foreign = known.map.where(lambda it: bool(it.owner) and own.id not in (it.owner, it.target))
-    held = await weigh(around.engine, foreign)
+    held = foreign.intersection(moved or await weigh(around.engine, foreign))
     for owner in sorted(known.map.shard_ids()):
-        if not (slots := known.map.held_by(owner).intersection(held)):
+        if not (slots := known.map.held_by(owner) & held):
             continue
         shard = known.owner_of(known.map.slots[min(slots)])
         if shard is None:

@@ -1,5 +1,6 @@
 """Which slots go where. A plan follows from the map alone, so any run can finish another's."""
 
+import heapq
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -25,9 +26,11 @@ def emptying(
     held: Mapping[str | None, Collection[int]], source: str, takers: Collection[str]
 ) -> list[Step]:
     """Only the source's slots move, to those that have the fewest."""
-    shares = {name: len(held[name]) for name in sorted(takers)}
+    emptiest = sorted((len(held[name]), name) for name in takers)
     for _ in held[source]:
-        shares[min(shares, key=shares.__getitem__)] += 1
+        count, name = emptiest[0]
+        heapq.heapreplace(emptiest, (count + 1, name))
+    shares = {name: count for count, name in emptiest}
     return _steps({name: held[name] for name in (source, *takers)}, shares)
 
 
