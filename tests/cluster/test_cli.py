@@ -72,7 +72,7 @@ def test_a_plan_gives_equal_shares_by_the_fewest_moves(seed):
 
 @pytest.mark.parametrize(
     ("bytes_a_slot", "sizes"),
-    [(0, [5000]), (50_000, [5000]), (100_000, [2500, 2500]), (10**9, [1666, 1667, 1667])],
+    [(0, [5000]), (200_000, [5000]), (400_000, [2500, 2500]), (10**9, [1666, 1667, 1667])],
 )
 def test_slots_go_in_batches_by_what_they_hold(bytes_a_slot, sizes):
     batches = list(plan.in_batches(plan.Step("a", "b", tuple(range(5000))), bytes_a_slot))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 # Each move forks and reads every key's name, and a failed one starts again.
-BATCH_BYTES = 256 << 20
+BATCH_BYTES = 1 << 30
 BATCH = 2048  # slots that go together whatever they hold
 
 
