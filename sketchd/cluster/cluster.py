@@ -6,7 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
 
-from sketchd.cluster import sweeper
+from sketchd.cluster import sweeper, witnesses
 from sketchd.cluster.environment import Fields, Store, Surroundings, Unreachable
 from sketchd.cluster.layout import Address, ClusterError, Slot, SlotMap
 from sketchd.cluster.ledger import STATE
@@ -130,7 +130,14 @@ class Cluster:
         def undone(slots: SlotMap) -> SlotMap:
             return slots.changed(slots.where(is_abandoned), lambda slot: slot.marked(""))
 
-        if any(is_abandoned(slot) for _, _, slot in self._view.runs):
+        def parties() -> set[str]:
+            slots = [slot for _, _, slot in self._view.runs if is_abandoned(slot)]
+            return {it for slot in slots for it in (slot.owner, slot.target)} - {shard.id}
+
+        others = parties()
+        for other in [it for it in known.shards.values() if it.id in others]:
+            await witnesses.consult(self._around, self.member.ledger, other)
+        if parties():  # none of them has heard that it was made
             await self.member.ledger.change_map(undone, undoes=True)
             log.warning("Undid a move of slots that was left unfinished")
         await self._sweep()

@@ -240,7 +240,7 @@ class Member:
 
     async def _hear_from_all(self, shard: Shard) -> bool:
         """Whether each other member has said what it knows."""
-        heard = await witnesses.consult(self._around, self.ledger)
+        heard = await witnesses.consult(self._around, self.ledger, shard)
         if heard or shard.heirs:
             await self._note(shard, lacks_witness=not heard)
         return heard >= shard.members.keys() - {shard.primary}
@@ -250,7 +250,7 @@ class Member:
         shard = self._view.known.shard
         if shard is None or not self._view.known.lacks_witness:
             return
-        heard = self.in_step(shard, 0) or await witnesses.consult(self._around, self.ledger)
+        heard = self.in_step(shard, 0) or await witnesses.consult(self._around, self.ledger, shard)
         if heard and await self._note(shard, lacks_witness=False):
             self._around.trust.term_witnessed(True)
 
@@ -287,7 +287,7 @@ class Member:
             return
         if self._consulted_at < self._watched_from:
             self._consulted_at = now
-            await witnesses.consult(around, ledger)
+            await witnesses.consult(around, ledger, shard)
         if ledger.is_stale:
             return
         reports = await self._reports(watched, beat)

@@ -1,19 +1,18 @@
-"""Asks other servers what they know before a term begins, since etcd may have lost it."""
+"""Asks other servers what they know before a term or an undo, since etcd may have lost it."""
 
 import asyncio
 from contextlib import closing, suppress
 
 from sketchd.cluster.environment import Surroundings
-from sketchd.cluster.layout import Address, ClusterError
+from sketchd.cluster.layout import Address, ClusterError, Shard
 from sketchd.cluster.ledger import Ledger
 
 _LONGEST_WAIT = 1.0  # seconds
 
 
-async def consult(around: Surroundings, ledger: Ledger) -> set[str]:
-    """Its shard's other members, and if one is silent every server. Gives who answered."""
+async def consult(around: Surroundings, ledger: Ledger, shard: Shard) -> set[str]:
+    """That shard's members, and if one is silent every server. Gives who answered."""
     known, heard = around.view.known, set[str]()
-    assert known.shard is not None
     seconds = min(_LONGEST_WAIT, around.settings.cluster_node_timeout / 8000)
 
     async def hear(address: Address) -> None:
@@ -25,12 +24,12 @@ async def consult(around: Surroundings, ledger: Ledger) -> set[str]:
                 await ledger.learn(reply)
                 heard.add(reply.get("node", ""))
 
-    nodes = known.shard.members.keys() - {known.node}
-    first = {known.shard.members[node] for node in nodes} - {around.view.address}
+    nodes = shard.members.keys() - {known.node}
+    first = {shard.members[node] for node in nodes} - {around.view.address}
     await asyncio.gather(*map(hear, sorted(first)))
     if not heard.issuperset(nodes):
         in_use = known.map.shard_ids()  # a drained shard's addresses may be anyone's by now
         shards = [it for it in known.shards.values() if it.id in in_use or not it.drained]
-        everyone = {address for shard in shards for address in shard.members.values()}
+        everyone = {address for it in shards for address in it.members.values()}
         await asyncio.gather(*map(hear, sorted(everyone - first - {around.view.address})))
     return heard

@@ -43,6 +43,21 @@ def move(it, source):
     assert it.other.takes_writes(KEY)
 
 
+def die_as_a_move_is_made(it):
+    """Before the source hears that it is. Gives a backup from before."""
+
+    def owner():
+        return layout.SlotMap.of(json.loads(it.shards.etcd.values[MAP])).slots[SLOT].owner
+
+    backup, first = dict(it.shards.etcd.values), owner()
+    it.shards.order(it.primary, it.primary.cluster.move("b", frozenset({SLOT})))
+    while owner() == first:
+        it.world.advance(0.00005)
+    it.primary.kill()
+    it.wait(1)
+    return backup
+
+
 def restart(it, host):
     host.stop(save=False)
     host.start()
@@ -251,19 +266,23 @@ def test_an_old_fork_sets_aside_the_slots_that_had_left(scene, monkeypatch):
 
 
 @sizes(1, 1)
+def test_a_source_asks_its_target_before_it_undoes_a_move(scene):
+    @scene
+    def _(it):
+        backup = die_as_a_move_is_made(it)
+        it.cut(etcd.PORT, it.other.port)
+        restore(it, backup)
+        it.primary.start()
+        it.wait(2)  # in which the oracle would see two owners
+        assert (it.other.takes_writes(KEY), set_aside(it.primary)) == (True, [])
+
+
+@sizes(1, 1)
 def test_undoing_a_move_that_had_been_made_is_a_fork(scene):
     @scene
     def _(it):
-        def owner():
-            return layout.SlotMap.of(json.loads(it.shards.etcd.values[MAP])).slots[SLOT].owner
-
         it.oracle.allow_forks(True)
-        backup, first = dict(it.shards.etcd.values), owner()
-        it.shards.order(it.primary, it.primary.cluster.move("b", frozenset({SLOT})))
-        while owner() == first:
-            it.world.advance(0.00005)
-        it.primary.kill()  # before it hears that
-        it.wait(1)
+        backup = die_as_a_move_is_made(it)
         it.other.stop(save=False)
         restore(it, backup)
         it.primary.start()
