@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DECLARATIONS := $(shell find -L sketchd -name '*.pxd')
 PYTEST := $(BIN)/python -m pytest -n 2 --dist worksteal --ignore=tests/cluster
+DATABASE_TESTS := tests/follow tests/guard/test_mariadb.py tests/guard/test_postgres.py
 SANITIZERS := -O0 -g1 -fno-wrapv -fsanitize=address,undefined \
 	-fno-sanitize=null,nonnull-attribute,pointer-overflow -fno-sanitize-recover=all
 SANITIZED_TESTS := --ignore=tests/sketches/accuracy tests/test_two_builds.py \
@@ -10,7 +11,7 @@ SANITIZED_TESTS := --ignore=tests/sketches/accuracy tests/test_two_builds.py \
 
 export PATH := $(abspath .tools/bin):$(PATH)
 
-.PHONY: run build test test-cluster test-interpreted test-sanitized test-lowest simulate chaos chaos-cluster compare lint docs bench bench-cluster bench-scale accuracy clean
+.PHONY: run build test test-databases test-cluster test-interpreted test-sanitized test-lowest simulate chaos chaos-cluster compare lint docs bench bench-cluster bench-scale accuracy clean
 
 run: build
 	$(BIN)/python -m sketchd $(ARGS)
@@ -18,7 +19,11 @@ run: build
 build: $(VENV)/compiled
 
 test: build
-	$(PYTEST) $(ARGS)
+	$(PYTEST) $(addprefix --ignore=,$(DATABASE_TESTS)) $(ARGS)
+
+# Needs PostgreSQL and MariaDB.
+test-databases: build
+	$(PYTEST) $(DATABASE_TESTS) $(ARGS)
 
 # By file, as a file's tests share their servers.
 test-cluster: build .tools/bin/etcd
@@ -46,7 +51,7 @@ test-sanitized: build
 test-lowest:
 	$(call copy,build/lowest)
 	sed -e '/requires-python/!s/>=/==/g' -e '/"redis==8"/d' pyproject.toml > build/lowest/pyproject.toml
-	$(MAKE) -C build/lowest test
+	$(MAKE) -C build/lowest test test-databases
 
 simulate: build
 	$(BIN)/python -m tests.simulation $(ARGS)

@@ -2,7 +2,7 @@
 
     always    one server at most takes writes for a slot, and nothing denies a confirmed add
     in calm   one server does take them, and it alone has the slot's keys; each add that the
-              replicas confirmed is counted there, and none is counted twice
+              replicas confirmed is counted there or set aside, and none is counted twice
 
 Only the latter holds from when etcd loses records that some server has missed, until the next calm.
 
@@ -13,9 +13,10 @@ from collections import Counter
 from types import SimpleNamespace
 
 from sketchd.cluster.slots import key_slot
+from sketchd.storage import snapshot_file
 from tests.simulation.host import KEY
 from tests.simulation.oracle import Violation
-from tests.support import Error
+from tests.support import Driver, Error
 
 KEYS = KEY, "second", "third"  # clients keep copies of the first
 
@@ -94,8 +95,18 @@ class Oracle:
             tally.fresh.clear()
             counts = owner("CMS.QUERY", tally.counts, *tally.sent) if tally.sent else []
             for row, count in zip(tally.sent, counts, strict=True):
-                if count > 1 or (row in tally.kept and not count):
+                if count > 1 or (row in tally.kept and not (count or self._is_aside(tally, row))):
                     raise Violation(f"{owner} counts row {row} of {tally.key} {count} times")
+
+    def _is_aside(self, tally, row):
+        """As an add may be that was made during a fork, or to a slot that a fork gave away."""
+        for host in self._hosts.values():
+            for name in host.node.storage.files_set_aside():
+                reader = Driver()
+                snapshot_file.read_whole(host.folder / name, reader.engine.keyspace, lambda: None)
+                if reader("CMS.QUERY", tally.counts, row) == [1]:
+                    return True
+        return False
 
     def is_swept(self):
         """Whether only its owner's shard holds each slot's keys."""
