@@ -84,7 +84,8 @@ def shared(etcd, tmp_path_factory):
         return servers[-1].start()
 
     try:
-        cluster = Cluster(etcd, new_server, timeout_ms=20_000).build(2, 1, "--scripts", "yes")
+        whole_log = "--auto-aof-rewrite-percentage", "0"  # which a test reads
+        cluster = Cluster(etcd, new_server, 20_000).build(2, 1, "--scripts", "yes", *whole_log)
         yield cluster
         cluster.dispose()
     finally:
