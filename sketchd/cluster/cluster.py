@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 
 from sketchd.cluster import sweeper, witnesses
 from sketchd.cluster.environment import Fields, Store, Surroundings, Unreachable
-from sketchd.cluster.layout import Address, ClusterError, Slot, SlotMap
+from sketchd.cluster.layout import Address, ClusterError, Shard, Slot, SlotMap
 from sketchd.cluster.ledger import STATE
 from sketchd.cluster.member import Member, wait_for
 from sketchd.cluster.source import Source
@@ -113,13 +113,18 @@ class Cluster:
             log.warning("Cluster: %s", problem or f"the trouble with {name} is over")
 
     async def _tidy(self) -> None:
-        """Undo the moves that nobody is carrying on, and delete the keys that have left."""
-        known, target = self._view.known, self.target
-        shard = known.shard
-        if shard is None or not (known.is_primary() and self.member.holds_term()):
-            target.idle_from = self._around.clock()
+        """A primary's upkeep."""
+        known = self._view.known
+        if known.shard is None or not (known.is_primary() and self.member.holds_term()):
+            self.target.idle_from = self._around.clock()
             return
         await self.member.seek_witness()
+        await self._undo_abandoned(known.shard)
+        await self._sweep()
+
+    async def _undo_abandoned(self, shard: Shard) -> None:
+        """The moves that nobody is carrying on."""
+        known, target = self._view.known, self.target
 
         def is_abandoned(slot: Slot) -> bool:
             if slot.target == shard.id:
@@ -140,7 +145,6 @@ class Cluster:
         if parties():  # none of them has heard that it was made
             await self.member.ledger.change_map(undone, undoes=True)
             log.warning("Undid a move of slots that was left unfinished")
-        await self._sweep()
 
     async def _sweep(self) -> None:
         async with self._sweeping:
