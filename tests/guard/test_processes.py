@@ -185,6 +185,7 @@ def test_a_child_shares_no_socket_with_its_parents_event_loop(relay, writer):
         return flavour.settle(work()) and not relay.counts["CHECK"]
 
     wait_until(is_local)
+    relay.counts.clear()  # the download may have fallen in the last try
     assert succeeds(fork(lambda: asyncio.run(work()) or os._exit(1)))
     assert (relay.counts["COPY"], relay.counts["CHECK"]) == (0, 0)
     assert is_local()
