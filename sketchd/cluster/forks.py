@@ -11,24 +11,29 @@ from sketchd.cluster.view import Knowledge
 
 
 def merged(ours: Shard, theirs: Shard, now: int) -> Shard:
-    """The newer of the two. After a fork, a record that outranks both and goes on from one."""
-    lower, higher = sorted([ours, theirs], key=Shard.rank)
+    """The newer of the two. After a fork, a record that outranks both and goes on from one.
+
+    News of an edit that it does not come of, and has not ruled on, always adds a ruling.
+    """
+    lower, higher = sorted([ours, theirs], key=lambda it: (it.rank(), it.stints, it.rulings))
     for newer, older in ((higher, lower), (lower, higher)):
-        if newer.comes_of(older) or _mark(older, newer) in newer.overruled:
-            return newer if newer is higher else _ruling(newer, older)
+        ruled_on = [edits for mark, edits in newer.rulings if mark == _mark(older, newer)]
+        if newer.comes_of(older) or ruled_on:
+            is_known = newer.comes_of(older) or older.edits() <= max(ruled_on)
+            return newer if newer is higher and is_known else _ruling(newer, older)
     first, second = sorted(
-        [ours, theirs], key=lambda it: _began(it, theirs if it is ours else ours)
+        [lower, higher], key=lambda it: _began(it, lower if it is higher else higher)
     )
     is_young = now - _began(second, first) < UNDONE_WITHIN_MS
     return _ruling(first, second) if is_young else _ruling(second, first)
 
 
 def is_overruled(old: Knowledge, new: Knowledge) -> bool:
-    """Whether the shard now goes on from another branch's data than this server's."""
+    """Whether the shard may now go on from another branch's data than this server's."""
     was, now = old.shard, new.shard
     if was is None or now is None or was.id != now.id:
         return False
-    return was.primary != now.primary and not now.comes_of(was)
+    return was.primary != now.primary and (now.has_forgotten(was) or not now.comes_of(was))
 
 
 def endangers_keys(old: Knowledge, new: Knowledge) -> bool:
@@ -38,15 +43,15 @@ def endangers_keys(old: Knowledge, new: Knowledge) -> bool:
         return False
     if is_overruled(old, new):
         return True
-    if old.is_primary() and not new.is_primary() and now.has_forgotten(was):
-        return True
-    # Slots that either branch has moved stay moved. Only a replica can miss the mark of a move.
-    if old.map is new.map or not (
-        now.ruled_at > was.ruled_at or (old.is_primary() and new.is_primary())
-    ):
+    if old.map is new.map:
         return False
-    held = old.map.where(lambda slot: slot.owner == was.id and not slot.target)
-    return not held <= new.map.held_by(was.id)
+    # Slots that either branch has moved stay moved, even if this one has marked them too.
+    gone = old.map.held_by(was.id) - new.map.held_by(was.id)
+    if old.rulings() != new.rulings():
+        return bool(gone)
+    # A fork may have been forgotten. Only a replica can miss the mark of a move.
+    is_leading = old.is_primary() and new.is_primary()
+    return is_leading and not gone <= old.map.where(lambda slot: bool(slot.target))
 
 
 def _began(branch: Shard, other: Shard) -> int:
@@ -64,11 +69,11 @@ def _mark(branch: Shard, other: Shard) -> int:
 
 
 def _ruling(kept: Shard, lost: Shard) -> Shard:
-    ruled = kept.in_new_stint(lost.stints[-1][0] + 1)
+    """Whoever makes it gets the same record, and the opposite one has another stint."""
+    ruled = kept.in_new_stint(max(lost.stints[-1][0] + 1, kept.stints[-1][0] + 2))
     return replace(
         ruled,
         term=max(kept.term, lost.term) + 1,
         serial=max(ruled.serial, lost.next().serial),
-        overruled=[*kept.overruled, _mark(lost, kept)][-REMEMBERED:],
-        ruled_at=ruled.stints[-1][0],
+        rulings=[*kept.rulings, [_mark(lost, kept), lost.edits()]][-REMEMBERED:],
     )

@@ -121,9 +121,8 @@ class Shard:
     drained: bool = False
     handed: list[Any] = field(default_factory=list)  # where the last primary stopped, if by plan
     stints: list[list[int]] = field(default_factory=list)  # none if an older sketchd wrote it
-    overruled: list[int] = field(default_factory=list)  # see forks.py
-    ruled_at: int = 0  # the stint in which its latest fork was ended
-    heeded: int = 0  # the latest of any shard's `ruled_at` that has cost its guards their trust
+    rulings: list[list[int]] = field(default_factory=list)  # each lost branch's [stint, edits]
+    heeded: int = 0  # stands for the rulings, in all shards, that have cost its guards their trust
 
     @staticmethod
     def of(fields: Any) -> "Shard":
@@ -146,11 +145,11 @@ class Shard:
 
     def next(self, **changes: Any) -> "Shard":
         """After an edit."""
-        return replace(self, serial=(self._edits() + 1) << _EDIT_BITS, **changes)
+        return replace(self, serial=(self.edits() + 1) << _EDIT_BITS, **changes)
 
     def in_new_stint(self, now: int) -> "Shard":
         began = max(now, self.stints[-1][0] + 1) if self.stints else now
-        stints = [*self.stints, [began, self._edits()]][-_MOST_STINTS:]
+        stints = [*self.stints, [began, self.edits()]][-_MOST_STINTS:]
         while len(stints) > REMEMBERED and stints[1][0] < began - UNDONE_WITHIN_MS:
             del stints[0]
         return self.next(stints=stints)
@@ -164,14 +163,14 @@ class Shard:
         """Whether every edit of that record's went into this one."""
         if not (self.stints and older.stints):
             return self.rank() >= older.rank()
-        reached = self._edits()
+        reached = self.edits()
         for began, before in reversed(self.stints):
             if began == older.stints[-1][0]:
                 break
             reached = before
-        return older._edits() <= reached
+        return older.edits() <= reached
 
-    def _edits(self) -> int:
+    def edits(self) -> int:
         return self.serial >> _EDIT_BITS
 
     def joined_by(self, node: str, address: Address) -> "Shard":

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 STATE, MAP, SHARDS = "state/", "state/map", "state/shards/"
 
 _TRIES = 20
+_SAVE_SECONDS, _SAVE_SPACING = 1, 10  # from a failed save to the next: at least, and in its lengths
 _MOST_REPAIRS = 50  # of other shards' records in one swap, as etcd takes 128 steps by default
 
 
@@ -40,39 +41,56 @@ class Ledger:
         self._storing = asyncio.Lock()
         self._judged: dict[str, bytes] | None = None
         self._saved: Knowledge | None = None  # at which its data was last set aside
+        self._saves_from, self._save_failure = NEVER, ""
+        self._unstored: Knowledge | None = None
         self._repairs: dict[str, bytes] = {}
         self.own_key = SHARDS + around.settings.cluster_shard
         self.live = f"live/{around.settings.cluster_shard}/"
 
     async def remember(self, change: Callable[[Knowledge], Knowledge]) -> None:
-        """Store it, and only then act on it."""
+        """Store it, and only then act on it.
+
+        News that cannot be stored is part of every later change. So no term begins until it is.
+        """
         async with self._storing:
-            known = change(self._view.known)
-            if known != self._view.known:
-                if forks.endangers_keys(self._view.known, known):
-                    await self._set_aside()
-                if forks.is_overruled(self._view.known, known):
-                    known = replace(known, has_lost=True)
-                try:
-                    await self._around.storage.write_note(NOTE, known.encode())
-                except OSError as error:
-                    raise ClusterError(f"cannot store the slot map: {reason_of(error)}") from None
-                self._view.learn(known)
-                self._changed()
+            known, news = self._view.known, self._unstored
+            known = change(replace(known, map=news.map, shards=news.shards) if news else known)
+            try:
+                if known != self._view.known:
+                    await self._adopt(known)
+            except BaseException:
+                self._unstored, self._judged, self.is_stale = known, None, True
+                raise
+            self._unstored = None
+
+    async def _adopt(self, known: Knowledge) -> None:
+        if forks.endangers_keys(self._view.known, known):
+            await self._set_aside()
+        if forks.is_overruled(self._view.known, known):
+            known = replace(known, has_lost=True)
+        try:
+            await self._around.storage.write_note(NOTE, known.encode())
+        except OSError as error:
+            raise ClusterError(f"cannot store the slot map: {reason_of(error)}") from None
+        self._view.learn(known)
+        self._changed()
 
     async def _set_aside(self) -> None:
         around = self._around
         around.storage.commit()
         around.trust.term_changed(NEVER)
-        if around.engine.keyspace.key_count() and self._saved is not self._view.known:
-            try:
-                name = await around.storage.set_aside()
-            except OSError as error:
-                raise ClusterError(
-                    f"cannot set this server's data aside: {reason_of(error)}"
-                ) from None
-            self._saved = self._view.known
-            log.error("etcd may have lost records, so this server's data is kept in %s", name)
+        if not around.engine.keyspace.key_count() or self._saved is self._view.known:
+            return
+        if (began := around.clock()) < self._saves_from:
+            raise ClusterError(self._save_failure)
+        try:
+            name = await around.storage.set_aside()
+        except OSError as error:
+            self._saves_from = began + max(_SAVE_SECONDS, _SAVE_SPACING * (around.clock() - began))
+            self._save_failure = f"cannot set this server's data aside: {reason_of(error)}"
+            raise ClusterError(self._save_failure) from None
+        self._saved = self._view.known
+        log.error("etcd may have lost records, so this server's data is kept in %s", name)
 
     async def read(self) -> None:
         """Afterwards etcd's map and this shard's record are those of the view."""
@@ -138,7 +156,7 @@ class Ledger:
     def news(self) -> Fields:
         """For another server to `learn`."""
         known = self._view.known
-        shards = {name: shard.fields() for name, shard in known.shards_in_use().items()}
+        shards = {name: shard.fields() for name, shard in known.shards.items()}
         return {"map": known.map.fields(), "shards": shards}
 
     async def compare(self, channel: Channel) -> Fields:
@@ -149,7 +167,9 @@ class Ledger:
         """From another server, which has it from etcd."""
         slots, before = SlotMap.of(news["map"]), self._view.known
         shards = {name: Shard.of(it) for name, it in dict(news.get("shards", {})).items()}
-        await self._merge(slots, shards)
+        # Only etcd tells of a shard that has no slots. The sender's may be an earlier namesake.
+        ids = slots.shard_ids() | {shard.id for shard in before.shards.values()}
+        await self._merge(slots, {name: it for name, it in shards.items() if it.id in ids})
         if self._view.known is not before:
             self._judged, self.is_stale = None, True
 

@@ -89,7 +89,7 @@ class Member:
                     around.trust.writes_lost(around.storage.machine.now(), _NO_HEIR)
                 self._view.may_have_swapped, self.heirs_from = True, 0
                 self._view.apply()
-            if known.latest_ruling() > shard.heeded:  # any of its slots may have been in the fork
+            if known.rulings() != shard.heeded:  # any of its slots may have been in the fork
                 around.trust.writes_lost(around.storage.machine.now(), _FORKED)
                 around.trust.reinstated(around.storage.machine.now())  # a replica may have led it
                 around.storage.commit()
@@ -170,7 +170,7 @@ class Member:
         is_due = now - self._renewed_at >= self.timeout() / _RENEWALS
         if online and self._around.storage.refusal():
             is_due = False  # its log is failing, so an heir is to take over
-        changes = {"online": online, "heirs": heirs, "heeded": self._view.known.latest_ruling()}
+        changes = {"online": online, "heirs": heirs, "heeded": self._view.known.rulings()}
         if not shard.stints:
             await self.renew(shard.in_new_stint(self._around.storage.machine.unix_ms()))
         elif any(getattr(shard, name) != value for name, value in changes.items()):

@@ -6,6 +6,7 @@ that restarts without etcd still knows its slots, and which of them it may have 
 
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,7 +46,10 @@ class Knowledge:
         return {**vars(self), "map": self.map.fields(), "shards": shards}
 
     def encode(self) -> bytes:
-        return encode({"version": VERSION, **self.fields()}) + b"\n"
+        fields = self.fields()
+        if not self.lacks_witness:  # so that an upgrade can be rolled back
+            del fields["lacks_witness"]
+        return encode({"version": VERSION, **fields}) + b"\n"
 
     @property
     def shard(self) -> Shard | None:
@@ -57,12 +61,10 @@ class Knowledge:
         is_named = shard is not None and shard.primary == self.node
         return is_named and not (self.has_lost and shard is not None and shard.heirs)
 
-    def shards_in_use(self) -> dict[str, Shard]:
-        ids = self.map.shard_ids()
-        return {name: shard for name, shard in self.shards.items() if shard.id in ids}
-
-    def latest_ruling(self) -> int:
-        return max([shard.ruled_at for shard in self.shards.values()], default=0)
+    def rulings(self) -> int:
+        """A number that changes whenever any shard's fork is ruled on. It is 0 before that."""
+        made = sorted(shard.rulings for shard in self.shards.values() if shard.rulings)
+        return zlib.crc32(encode(made)) + 1 if made else 0
 
     def owner_of(self, slot: Slot) -> Shard | None:
         return next((shard for shard in self.shards.values() if shard.id == slot.owner), None)

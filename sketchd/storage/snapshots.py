@@ -146,6 +146,7 @@ class Snapshots:
         """Of the data as it is once its turn has come. It is no part of the folder's own data."""
         folder, draft = self._live.files.folder, SYNC_DRAFT.format(name)
         async with self.turn():
+            folder.ensure_room(self.spare())
             descriptor, keyspace = folder.create(draft), self._engine.keyspace
             try:
                 header = folder.header(1)

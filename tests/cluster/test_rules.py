@@ -10,6 +10,8 @@ from sketchd.cluster import forks
 from sketchd.cluster.election import Report, delay
 from sketchd.cluster.layout import ClusterError, Shard, Slot, SlotMap, encode
 from sketchd.cluster.slots import SLOTS
+from sketchd.cluster.view import NOTE, Knowledge
+from tests.support import FIXTURES
 
 AT = {node: ("host", port) for port, node in enumerate("pab", 1)}
 SHARD = Shard("shard", "p", AT, heirs=["a", "b"], online=["a", "b"])
@@ -134,6 +136,18 @@ def test_a_fork_is_ended_once_for_all_who_took_part(seed, is_young):
         assert forks.merged(record, ruled, 10**12) == ruled
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_more_of_a_lost_branch_is_ruled_on_again(seed):
+    chance = random.Random(seed)
+    kept = grown(BEGUN.next(drained=True), chance, 2000)[-1]
+    lost = grown(BEGUN.succeeded_by("a", [], 3000), chance, 4000)[-1]
+    ruled, longer = forks.merged(kept, lost, 5000), lost.next(heirs=[])
+    again = forks.merged(ruled, longer, 10**12)  # by when a first ruling would go the other way
+    assert (again.drained, len(again.rulings), again.comes_of(ruled)) == (True, 2, True)
+    assert again.rank() > max(ruled.rank(), longer.rank())
+    assert forks.merged(again, longer, 0) == forks.merged(lost, again, 0) == again
+
+
 def test_a_record_that_an_older_sketchd_wrote_goes_by_its_rank():
     later = BEGUN.succeeded_by("a", [], 2000)
     fields = later.joined_by("new", ("host", 9)).fields()
@@ -141,6 +155,13 @@ def test_a_record_that_an_older_sketchd_wrote_goes_by_its_rank():
     assert (old.stints, old.handed) == ([], [])
     assert forks.merged(later, old, 0) == old
     assert forks.merged(later, old.in_new_stint(3000), 0) == old.in_new_stint(3000)
+
+
+def test_a_folder_can_go_back_to_a_sketchd_that_refuses_unknown_fields():
+    old = (FIXTURES / "data-v1-cluster" / NOTE).read_bytes()
+    known = Knowledge.decode(old)
+    assert json.loads(known.encode()).keys() == json.loads(old).keys()
+    assert Knowledge.decode(replace(known, lacks_witness=True).encode()).lacks_witness
 
 
 OWNED = SlotMap("cluster").changed(range(SLOTS), lambda slot: slot.given_to("a"))

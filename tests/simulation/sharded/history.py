@@ -120,7 +120,7 @@ class History:
         self._until(lambda: serves() and oracle.is_swept(), "delete the keys that have left")
         oracle.check_counts()
         for host in () if shards.has_risked_a_fork else self.hosts.values():
-            if host.view.known.latest_ruling() or host.node.storage.files_set_aside():
+            if host.view.known.rulings() or host.node.storage.files_set_aside():
                 raise Violation(f"{host} has found a fork where there can be none")
         self.writers.rebuild_all()
         for tally in oracle.tallies:
@@ -147,7 +147,7 @@ class History:
             {f"right denials by {who} in a cluster": count for who, count in denials.items()}
             | shards.done
             | {"changes of primary": terms}
-            | {"forks ended": sum(len(it.overruled) for it in records)}
+            | {"forks ended": sum(len(it.rulings) for it in records)}
         )
 
 

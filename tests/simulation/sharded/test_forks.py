@@ -1,81 +1,23 @@
-"""etcd is restored, and a server that has missed some news is the first to reach it."""
+"""etcd is restored, and a server that has missed a failover is the first to reach it."""
 
 import asyncio
-import json
 
 import pytest
 
 from sketchd.cluster import forks, layout
-from sketchd.cluster.ledger import MAP
-from sketchd.cluster.slots import key_slot
-from sketchd.engine.keyspace import Keyspace
-from sketchd.storage import snapshot_file
 from tests.simulation.host import KEY
 from tests.simulation.sharded import etcd
-
-LATE, MEANWHILE = f"{{{KEY}}}late", f"{{{KEY}}}meanwhile"
-SLOT = key_slot(KEY.encode())
-
-
-def sizes(*counts):
-    return pytest.mark.parametrize("scene", [counts], indirect=True)
-
-
-def restore(it, backup):
-    it.shards.etcd.is_up = False
-    it.wait(1.2)
-    it.shards.etcd.restore(backup)
-    it.shards.etcd.is_up = True
-
-
-def set_aside(host):
-    """Which of the two keys each of its files has."""
-    found = []
-    for name in host.node.storage.files_set_aside():
-        snapshot_file.read_whole(host.folder / name, keyspace := Keyspace(), lambda: None)
-        found.append([key for key in (LATE, MEANWHILE) if keyspace.database(0).get(key.encode())])
-    return found
-
-
-def move(it, source):
-    it.shards.order(source, source.cluster.move("b", frozenset({SLOT})))
-    it.wait(1.5)
-    assert it.other.takes_writes(KEY)
-
-
-def die_as_a_move_is_made(it):
-    """Before the source hears that it is. Gives a backup from before."""
-
-    def owner():
-        return layout.SlotMap.of(json.loads(it.shards.etcd.values[MAP])).slots[SLOT].owner
-
-    backup, first = dict(it.shards.etcd.values), owner()
-    it.shards.order(it.primary, it.primary.cluster.move("b", frozenset({SLOT})))
-    while owner() == first:
-        it.world.advance(0.00005)
-    it.primary.kill()
-    it.wait(1)
-    return backup
-
-
-def restart(it, host):
-    host.stop(save=False)
-    host.start()
-    it.wait(0.6)
-
-
-def miss_a_failover(it):
-    """Then the old primary goes on alone."""
-    it.oracle.allow_forks(True)
-    backup = dict(it.shards.etcd.values)
-    it.primary.kill()
-    it.wait(2.5)
-    assert it.replica("SET", LATE, 1) == b"OK"
-    it.replica.kill()
-    restore(it, backup)
-    it.primary.start()
-    it.wait(1)
-    assert it.primary("SET", MEANWHILE, 1) == b"OK"
+from tests.simulation.sharded.forking import (
+    LATE,
+    MEANWHILE,
+    SLOT,
+    miss_a_failover,
+    places,
+    restart,
+    restore,
+    set_aside,
+    sizes,
+)
 
 
 def test_a_fork_is_undone_though_its_primary_has_dropped_the_heir(scene):
@@ -106,24 +48,6 @@ def test_an_old_fork_stands_and_the_latecomer_sets_its_data_aside(scene, monkeyp
         assert it.primary("MGET", LATE, MEANWHILE) == [None, b"1"]
         assert (set_aside(it.primary), set_aside(it.replica)) == ([], [[LATE]])
         assert it.primary("GUARD.CHECK guard absent") == [1]
-        assert it.shards.is_settled()
-
-
-def test_data_that_cannot_be_set_aside_is_not_replaced(scene):
-    @scene
-    def _(it):
-        def fail(*_):
-            raise OSError(28, "No space left on device")
-
-        miss_a_failover(it)
-        it.primary.node.machine.write_snapshot = fail
-        it.replica.start()
-        it.wait(3)
-        assert "cannot set this server's data aside" in it.primary.cluster.status()["problem"]
-        assert (it.primary("GET", MEANWHILE), it.primary.takes_writes(KEY)) == (b"1", False)
-        del it.primary.node.machine.write_snapshot
-        it.wait(3)
-        assert set_aside(it.primary) == [[MEANWHILE]]
         assert it.shards.is_settled()
 
 
@@ -228,71 +152,6 @@ def test_a_forced_failover_that_etcd_has_lost_is_a_fork_too(scene):
         assert (it.replica("GET", LATE), set_aside(it.primary)) == (b"1", [[MEANWHILE]])
 
 
-@sizes(2, 1)
-def test_a_slot_that_a_fork_gave_away_is_set_aside_by_the_side_that_goes_on(scene):
-    @scene
-    def _(it):
-        it.other.kill()
-        miss_a_failover(it)
-        it.other.start()
-        it.wait(1)
-        move(it, it.primary)
-        it.replica.start()
-        it.wait(3)
-        assert it.replica.leads()
-        assert (it.other("GET", MEANWHILE), set_aside(it.replica)) == (b"1", [[LATE]])
-
-
-@sizes(2, 1)
-def test_an_old_fork_sets_aside_the_slots_that_had_left(scene, monkeypatch):
-    monkeypatch.setattr(forks, "UNDONE_WITHIN_MS", 2000)
-
-    @scene
-    def _(it):
-        it.oracle.allow_forks(True)
-        backup = dict(it.shards.etcd.values)
-        it.replica.stop(save=False)
-        move(it, it.primary)
-        it.primary.kill()
-        it.other.kill()
-        restore(it, backup)
-        it.replica.start()
-        it.wait(6)
-        assert it.replica("SET", MEANWHILE, 1) == b"OK"
-        it.shards.mend()
-        it.wait(4)
-        assert it.replica.leads() and it.other.takes_writes(KEY)
-        assert set_aside(it.replica) == [[MEANWHILE]]
-
-
-@sizes(1, 1)
-def test_a_source_asks_its_target_before_it_undoes_a_move(scene):
-    @scene
-    def _(it):
-        backup = die_as_a_move_is_made(it)
-        it.cut(etcd.PORT, it.other.port)
-        restore(it, backup)
-        it.primary.start()
-        it.wait(2)  # in which the oracle would see two owners
-        assert (it.other.takes_writes(KEY), set_aside(it.primary)) == (True, [])
-
-
-@sizes(1, 1)
-def test_undoing_a_move_that_had_been_made_is_a_fork(scene):
-    @scene
-    def _(it):
-        it.oracle.allow_forks(True)
-        backup = die_as_a_move_is_made(it)
-        it.other.stop(save=False)
-        restore(it, backup)
-        it.primary.start()
-        it.wait(2)
-        assert it.primary("SET", MEANWHILE, 1) == it.primary("GUARD.ADD guard row") == b"OK"
-        it.other.start()
-        it.wait(3)
-        assert (it.other("GUARD.CHECK guard row"), set_aside(it.primary)) == ([1], [[MEANWHILE]])
-
-
 @sizes(3)
 def test_a_handover_waits_for_no_third_server(scene):
     @scene
@@ -304,3 +163,94 @@ def test_a_handover_waits_for_no_third_server(scene):
         it.wait(0.1)
         assert heir.takes_writes(KEY)
         assert len(it.shards.record("a").stints) == before + 1
+
+
+@sizes(2, 1)
+def test_opposite_rulings_are_told_apart(scene, monkeypatch):
+    @scene
+    def _(it):
+        it.oracle.allow_forks(True)
+        backup = dict(it.shards.etcd.values)
+        it.primary.kill()
+        it.wait(2.5)
+        assert it.replica("SET", LATE, 1) == b"OK"
+        it.wait(0.3)
+        it.replica.kill()
+        it.other.kill()
+        restore(it, backup)
+        it.primary.start()
+        it.wait(1)
+        it.replica.start()
+        while not (it.replica.is_serving and it.replica.view.known.rulings()):
+            it.world.advance(0.00005)
+        it.cut(etcd.PORT, it.replica.port)
+        it.replica.kill()
+        it.shards.etcd.restore(it.shards.etcd.values)  # only loses the request on its way
+        assert not it.shards.record("a").rulings
+        monkeypatch.setattr(forks, "UNDONE_WITHIN_MS", 0)  # the hour passes
+        it.other.start()
+        it.wait(2)
+        it.shards.mend()
+        it.wait(4)
+        assert it.shards.is_settled()
+        assert places(it, LATE)
+
+
+@sizes(3)
+@pytest.mark.parametrize("has_lost_power", [False, True])
+def test_a_forgotten_fork_sets_aside_after_a_power_cut_too(scene, monkeypatch, has_lost_power):
+    monkeypatch.setattr(layout, "UNDONE_WITHIN_MS", 0)
+
+    @scene
+    def _(it):
+        it.oracle.allow_forks(True)
+        for host in it.hosts.values():
+            assert host.node.settings.appendfsync == "everysec"
+        backup = dict(it.shards.etcd.values)
+        it.primary.kill()
+        it.wait(3)
+        assert it.shards.primary_of("a")("SET", LATE, 1) == b"OK"
+        it.wait(2)  # in which it is synced
+        for host in it.primary.siblings():
+            host.cut_power() if has_lost_power else host.kill()
+        restore(it, backup)
+        it.primary.start()
+        it.wait(1)
+        for _ in range(layout.REMEMBERED + 2):
+            restart(it, it.primary)
+        it.shards.mend()
+        it.wait(4)
+        assert it.shards.is_settled()
+        assert places(it, LATE)
+
+
+@sizes(2, 2, 1)
+def test_each_of_two_forks_costs_the_guards_their_trust(scene):
+    @scene
+    def _(it):
+        it.oracle.allow_forks(True)
+        third, [heir] = it.shards.primary_of("c"), it.other.siblings()
+        it.shards.order(it.primary, it.primary.cluster.move("c", frozenset({SLOT})))
+        it.wait(1.5)
+        backup = dict(it.shards.etcd.values)
+        third.stop(save=False)
+        for host in (it.primary, it.replica, it.other):
+            host.kill()
+        for successor in (heir, it.replica):
+            successor.process or successor.start()
+            it.wait(3)
+            assert successor.leads()
+            successor.kill()
+        restore(it, backup)
+        for host in (third, it.primary, it.other):
+            host.start()
+            it.wait(1)
+        heir.start()
+        it.wait(3)
+        assert it.shards.record("b").rulings and not it.shards.record("a").rulings
+        it.writers.rebuild_all()
+        assert third("GUARD.CHECK guard absent") == [0]
+        it.shards.mend()
+        it.wait(3)
+        assert it.shards.record("a").rulings
+        assert third("GUARD.CHECK guard absent") == [1]
