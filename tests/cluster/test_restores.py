@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
+from sketchd.cli import export, import_
 from tests.cluster.rig import ask, status
 from tests.cluster.test_failover import confirmed, is_in_step
+from tests.cluster.test_tools import run
 from tests.storage.folders import make_guard
 from tests.support import wait_until
 
@@ -90,3 +92,8 @@ def test_what_it_takes_with_nobody_to_ask_is_set_aside(own, new_server, tmp_path
     aside.rename(reader.dir / "snapshot.skd")
     assert ask(reader.start(), "MGET {b}early {b}meanwhile") == [b"1", b"1"]
     assert status(old)["problem"] == ""
+
+    assert ask(new, "SET {b}early 2") == b"OK"
+    run(export, reader, tmp_path / "aside.sketchd")
+    run(import_, old, tmp_path / "aside.sketchd")
+    assert ask(new, "MGET {b}early {b}late {b}meanwhile") == [b"2", b"1", b"1"]
