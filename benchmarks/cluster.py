@@ -259,14 +259,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="of the requests and the data")
     parser.add_argument("--rounds", type=int, default=7, help="of each comparison and drain")
+    parser.add_argument("--drains-only", action="store_true")
     options = parser.parse_args()
     print(f"{'':48}{'Measured':44}Target")
     with running_etcd() as etcd:
-        for what, figure, target in itertools.chain(
-            overhead(etcd, options.scale, options.rounds),
-            moves(etcd, options.scale, options.rounds),
-            idling_and_failover(etcd),
-        ):
+        rows = moves(etcd, options.scale, options.rounds)
+        if not options.drains_only:
+            costs = overhead(etcd, options.scale, options.rounds)
+            rows = itertools.chain(costs, rows, idling_and_failover(etcd))
+        for what, figure, target in rows:
             print(f"{what:48}{figure:44}{target}".rstrip(), flush=True)
 
 
