@@ -9,6 +9,7 @@ import struct
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import hiredis
@@ -29,7 +30,8 @@ ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT)}
 ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)  # or every server compiles the source again
 COMPILED = not dispatch.__file__.endswith(".py")
 
-_ports = random.SystemRandom()
+# Below the kernel's range for outgoing connections, so that a port stays free across a restart.
+_PORT_BLOCKS = range(10000, 32000, 500)
 
 load_commands()
 
@@ -45,16 +47,27 @@ def program(name):
     return shutil.which(name) or unavailable(name)
 
 
-def free_port():
-    """Below the kernel's range for outgoing connections, so it stays free across a restart."""
-    while True:
-        port = _ports.randrange(10000, 32000)
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        return port
+def _binds(probe, port):
+    try:
+        probe.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+def _own_ports():
+    """Each once, from blocks that UDP sockets claim, so no other test gets a stopped server's."""
+    with ExitStack() as claims:
+        for first in _PORT_BLOCKS:
+            if _binds(claims.enter_context(socket.socket(type=socket.SOCK_DGRAM)), first):
+                for port in range(first, first + _PORT_BLOCKS.step):
+                    with socket.socket() as probe:
+                        is_free = _binds(probe, port)
+                    if is_free:
+                        yield port
+
+
+free_port = _own_ports().__next__
 
 
 def wait_until(condition, seconds=30):

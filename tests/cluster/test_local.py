@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ def are_free(ports):
 
 
 def two_free_ports():
-    return next(port for port in iter(free_port, None) if are_free([port, port + 1]))
+    return next(port for port, after in pairwise(iter(free_port, None)) if after == port + 1)
 
 
 @contextmanager
