@@ -36,7 +36,8 @@ def test_the_replica_that_has_the_most_takes_over(cluster):
     wait_until(lambda: is_in_step(ahead, first))
     for server in (first, behind):
         wire = server.wire()
-        assert (wire("READONLY"), wire("BF.EXISTS big late")) == (b"OK", 1)
+        assert wire("READONLY") == b"OK"
+        wait_until(lambda wire=wire: wire("BF.EXISTS big late") == 1)  # once it hears it is an heir
 
 
 def test_a_server_that_never_synced_does_not_take_over(cluster, new_server):
