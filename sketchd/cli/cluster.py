@@ -20,6 +20,7 @@ from sketchd.server.config import title
 from sketchd.server.config.kinds import MAX_LOCAL_SHARDS
 from sketchd.tools import json_text
 from sketchd.tools.cluster.failover import fail_over
+from sketchd.tools.cluster.forget import forget_replica
 from sketchd.tools.cluster.local import prepare
 from sketchd.tools.cluster.moves import Mover
 from sketchd.tools.cluster.plan import Step
@@ -169,6 +170,17 @@ def failover(shard: str, to: str | None, force: bool, url: str) -> None:
     with closing(Servers(url)) as servers:
         primary = fail_over(servers, shard, to, force)
     click.echo(_safe(f"The primary of {shard} is {format_address(primary)}."))
+
+
+@main.command()
+@click.argument("server", metavar="HOST:PORT")
+@url_option
+@one_line_errors()
+def forget(server: str, url: str) -> None:
+    """Take a replica that is gone for good out of its shard."""
+    with closing(Servers(url)) as servers:
+        shards = forget_replica(servers, server)
+    click.echo(_safe(f"{server} is no longer a server of shard {', '.join(shards)}."))
 
 
 def _relay(index: int, line: bytes) -> None:

@@ -12,6 +12,7 @@ cargo     the keys of moving slots, and their share of the log, as log records
 source    moves slots away, or the shard's term to a replica
 target    takes slots in
 sweeper   deletes the keys of slots that belong elsewhere
+absence   a shard's folder that has served with no cluster
 report    the replies of CLUSTER
 cluster   puts those together
 """

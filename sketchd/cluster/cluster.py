@@ -6,10 +6,10 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
 
-from sketchd.cluster import sweeper, witnesses
+from sketchd.cluster import absence, sweeper, witnesses
 from sketchd.cluster.environment import Fields, Store, Surroundings, Unreachable
-from sketchd.cluster.layout import Address, ClusterError, Shard, Slot, SlotMap
-from sketchd.cluster.ledger import STATE
+from sketchd.cluster.layout import Address, ClusterError, Shard, Slot, SlotMap, encode
+from sketchd.cluster.ledger import SHARDS, STATE
 from sketchd.cluster.member import Member, wait_for
 from sketchd.cluster.source import Source
 from sketchd.cluster.target import Target
@@ -42,6 +42,8 @@ class Cluster:
         """Once the data is loaded, and before replication starts. Raises ClusterError."""
         around, ledger = self._around, self.member.ledger
         known = self._stored()
+        around.replication.node = known.node
+        await absence.end(around.storage)
         await ledger.remember(lambda _: known)
         while around.engine.keyspace.key_count() and self._view.known.shard is None:
             try:
@@ -156,10 +158,12 @@ class Cluster:
                 await sweeper.sweep(self._around, self.member.ledger)
                 self._swept = state
 
-    def may_feed(self, address: Address) -> bool:
+    def may_feed(self, address: Address, node: str | None = None) -> bool:
         """Whether that server may follow this one, and so be wiped by it."""
         shard = self._view.known.shard
-        return shard is not None and self.member.holds_term() and address in shard.members.values()
+        if shard is None or not self.member.holds_term():
+            return False
+        return any(place == address and node in (None, it) for it, place in shard.members.items())
 
     async def claim(self, slots: frozenset[int]) -> None:
         """Slots that have no owner."""
@@ -183,6 +187,25 @@ class Cluster:
 
     async def set_drained(self, drained: bool) -> None:
         await self.member.change_shard(lambda shard: shard.next(drained=drained))
+
+    async def retire(self, name: str) -> None:
+        """Mark another shard as drained, as its own servers may have gone."""
+        ledger = self.member.ledger
+        async with ledger.lock:
+            await ledger.read()
+            known = self._view.known
+            if (shard := known.shards.get(name)) is None or shard.id in known.map.shard_ids():
+                raise ClusterError("that is not a shard with no slots")
+            if not await ledger.swap({SHARDS + name: encode(shard.next(drained=True).fields())}):
+                raise ClusterError("the shard or the slots have changed meanwhile")
+
+    async def forget(self, node: str) -> None:
+        def without(shard: Shard) -> Shard:
+            if node not in shard.members or node in (shard.primary, *shard.online):
+                raise ClusterError("only a replica that is out of step can be forgotten")
+            return shard.left_by(node)
+
+        await self.member.change_shard(without)
 
     async def take_over(self) -> None:
         """It still waits out the primary's term, so one that goes on renewing keeps its place."""
@@ -213,6 +236,8 @@ class Cluster:
                 known = self._view.known
                 own = known.shard.id if known.shard and known.is_primary() else ""
                 return {"shard": own, "node": known.node, **self.member.ledger.news()}
+            case "term":
+                return {"node": self._view.known.node, "holds_term": self.member.holds_term()}
             case "step":
                 self.member.ledger.is_stale = True
                 await self.member.step()

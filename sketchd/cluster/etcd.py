@@ -5,6 +5,7 @@ Values are compared, and never revisions, which start again in an etcd that has 
 
 import asyncio
 import json
+import re
 import ssl
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +16,7 @@ import httpx
 
 from sketchd.cluster.environment import Unreachable
 
+_URL = re.compile(r"https?://[\w.:\[\]-]+/?")
 _BAD_TOKEN = 400, 401  # the first is for a JWT from before a change of users
 _REWATCH_SECONDS = 0.5
 _QUIET_SECONDS = 60  # after which a watch is made afresh, as its member may be cut off
@@ -24,6 +26,13 @@ _HEADERS = {"Grpc-Metadata-hasleader": "true"}
 
 class _Declined(ValueError):
     """The request has not been carried out."""
+
+
+def is_url(text: str) -> bool:
+    with suppress(httpx.InvalidURL):
+        url = httpx.URL(text)
+        return bool(_URL.fullmatch(text) and url.host) and 0 < (url.port or 1) < 65536
+    return False
 
 
 class Etcd:

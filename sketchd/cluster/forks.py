@@ -41,7 +41,9 @@ def endangers_keys(old: Knowledge, new: Knowledge) -> bool:
     was, now = old.shard, new.shard
     if was is None or now is None or was.id != now.id:
         return False
-    if is_overruled(old, new):
+    # A server that took its address is taken for this one come back empty.
+    is_written_off = old.node not in now.members and now.primary not in was.heirs
+    if is_overruled(old, new) or (old.is_primary() and is_written_off):
         return True
     if old.map is new.map:
         return False

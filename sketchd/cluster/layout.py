@@ -182,6 +182,9 @@ class Shard:
         }
         return self._with({**members, node: address})
 
+    def left_by(self, node: str) -> "Shard":
+        return self.next()._with({it: place for it, place in self.members.items() if it != node})
+
     def succeeded_by(self, node: str, handed: list[Any], now: int) -> "Shard":
         """An old primary is an heir again once it is in step, as it is after a planned switch."""
         members = {each: address for address, each in self._newest().items()}

@@ -167,6 +167,8 @@ class Ledger:
         """From another server, which has it from etcd."""
         slots, before = SlotMap.of(news["map"]), self._view.known
         shards = {name: Shard.of(it) for name, it in dict(news.get("shards", {})).items()}
+        if not (before.map.id or any(before.node in it.members for it in shards.values())):
+            return  # it has no map by which to tell another cluster's
         # Only etcd tells of a shard that has no slots. The sender's may be an earlier namesake.
         ids = slots.shard_ids() | {shard.id for shard in before.shards.values()}
         await self._merge(slots, {name: it for name, it in shards.items() if it.id in ids})
@@ -192,8 +194,7 @@ class Ledger:
             raise ClusterError("etcd holds records that are not sketchd's, or are newer") from None
         await self._merge(slots, shards)
         known = self._view.known
-        outdated = [name for name, it in shards.items() if it != known.shards[name]]
-        outdated = [name for name in outdated if shards[name].id == known.shards[name].id]
+        outdated = [name for name, it in known.shards.items() if it != shards.get(name)]
         self._repairs = {
             SHARDS + name: encode(known.shards[name].fields()) for name in outdated[:_MOST_REPAIRS]
         }

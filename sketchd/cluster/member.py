@@ -33,6 +33,7 @@ _REREAD_SECONDS = 2.0  # in case a watch has gone silent
 _HEIR_TIMEOUTS = 10  # of being out of step, after which a replica lacks too much to take over
 _RESTORE_SECONDS = 1.0  # etcd is away for longer than this when it is restored
 _NO_HEIR = "a server that was no heir took over"
+_ELSEWHERE = "the primary renews its term elsewhere: compare their cluster-etcd and cluster-name"
 _FORKED = "a shard went two ways after etcd had lost records"
 
 
@@ -151,7 +152,10 @@ class Member:
         if MAP in found or ledger.own_key in found:
             if ledger.own_key in found and known.node.encode() in found[ledger.own_key]:
                 return await ledger.read()  # an earlier try got through
-            raise Refused("a folder with keys can only become the first shard of a new cluster")
+            raise Refused(
+                "a folder with keys can only become the first shard of a new cluster; "
+                "a shard's backup needs its file named cluster"
+            )
         shard = Shard(self.new_id(), known.node, {known.node: self._view.address})
         slots = SlotMap(self.new_id()).changed(range(SLOTS), lambda it: it.given_to(shard.id))
         await ledger.swap({MAP: encode(slots.fields()), ledger.own_key: encode(shard.fields())})
@@ -294,7 +298,11 @@ class Member:
         delay = 0.0 if self.is_forced else election.delay(shard, node, reports)
         # When etcd has been away, the primary is given time to find it again.
         has_waited = now - self._reached_from >= min(timeout, 1.0)
-        if delay is not None and has_waited and now - self._watched_from >= timeout + delay:
+        if delay is None or not has_waited or now - self._watched_from < timeout + delay:
+            return
+        if not self.is_forced and await witnesses.has_term_elsewhere(around, shard):
+            raise ClusterError(_ELSEWHERE)
+        if self._view.known.shard == shard:
             log.warning("The primary has been silent for %.1f s", now - self._watched_from)
             await self.renew(shard.succeeded_by(node, [], around.storage.machine.unix_ms()))
 

@@ -3,21 +3,34 @@
 import asyncio
 from contextlib import closing, suppress
 
-from sketchd.cluster.environment import Surroundings
+from sketchd.cluster.environment import Surroundings, ask
 from sketchd.cluster.layout import Address, ClusterError, Shard
 from sketchd.cluster.ledger import Ledger
 
-_LONGEST_WAIT = 1.0  # seconds
+_LONGEST_WAIT, _LAST_WAIT = 1.0, 0.25  # seconds; the latter delays a failover
+
+
+def _patience(around: Surroundings, longest: float) -> asyncio.Timeout:
+    return asyncio.timeout(min(longest, around.settings.cluster_node_timeout / 8000))
+
+
+async def has_term_elsewhere(around: Surroundings, shard: Shard) -> bool:
+    """Of a primary whose term has run out in this server's etcd."""
+    with suppress(ClusterError, TimeoutError):
+        async with _patience(around, _LAST_WAIT):
+            with closing(await around.call(shard.address())) as channel:
+                reply = await ask(channel, {"do": "term"})
+        return reply["node"] == shard.primary and bool(reply["holds_term"])
+    return False
 
 
 async def consult(around: Surroundings, ledger: Ledger, shard: Shard) -> set[str]:
     """That shard's members, and if one is silent every server. Gives who answered."""
     known, heard = around.view.known, set[str]()
-    seconds = min(_LONGEST_WAIT, around.settings.cluster_node_timeout / 8000)
 
     async def hear(address: Address) -> None:
         with suppress(ClusterError, TimeoutError):
-            async with asyncio.timeout(seconds):
+            async with _patience(around, _LONGEST_WAIT):
                 with closing(await around.call(address)) as channel:
                     reply = await ledger.compare(channel)
             if reply["map"]["id"]:

@@ -45,6 +45,7 @@ class Link:
     _connect: Connect
     _record_role: Callable[[], Awaitable[None]]
     _on_change: Callable[[], None]
+    _node: str
     host: str
     port: int
 
@@ -149,6 +150,8 @@ class Link:
 
     async def _introduce(self, streams: Streams) -> None:
         await handshake.log_in(streams, self._settings)
+        if self._node:
+            await handshake.claim_place(streams, self._settings, self._node)
         added_at, refusal = self._trust.untold_add(), ""
         if added_at > NEVER:
             refusal = await handshake.tell_of_add(streams, self.clock() - added_at)

@@ -34,6 +34,7 @@ class Replication:
         self, engine: Engine, trust: Trust, storage: Storage, settings: Settings, connect: Connect
     ) -> None:
         self.settings = settings
+        self.node = ""  # this server's id, in a cluster
         self.link: Link | None = None
         self.feed = Feed(history.first(engine.random_bytes), storage, settings)
         self.replicas = Replicas(self.feed, settings, self._now, self.refresh)
@@ -87,7 +88,7 @@ class Replication:
         if self.link is not None:
             self.link.close()
         self.settings.replicaof = host, port
-        self.link = self._new_link(host, port)
+        self.link = self._new_link(self.node, host, port)
         self._known = [self.link.address]  # after a promotion it stands for all the siblings too
         log.info("Now a replica of %s", self.link.address)
         self.waits.fail_all()

@@ -74,8 +74,8 @@ class Clustering:
         if self.cluster is not None:
             await self.cluster.stop()
 
-    def may_feed(self, address: Address) -> bool:
-        return self.cluster is not None and self.cluster.may_feed(address)
+    def may_feed(self, address: Address, node: str | None = None) -> bool:
+        return self.cluster is not None and self.cluster.may_feed(address, node)
 
     def status(self) -> Fields:
         """For `sketchd cluster`."""
@@ -124,14 +124,14 @@ def _address(settings: Settings) -> Address:
 
 
 def _with_etcd(settings: Settings, around: Surroundings) -> Cluster:
-    from sketchd.cluster.etcd import Etcd  # httpx is slow to import
+    from sketchd.cluster.etcd import Etcd, is_url  # httpx is slow to import
 
     for name in ("cluster_shard", "cluster_name"):
         if not _NAME.fullmatch(getattr(settings, name)):
             raise StartError(
                 f"{name.replace('_', '-')} needs a name of up to 64 letters, digits and . _ -"
             )
-    if not all(re.fullmatch(r"https?://[\w.:\[\]-]+/?", url) for url in settings.cluster_etcd):
+    if not all(map(is_url, settings.cluster_etcd)):
         raise StartError("cluster-etcd takes URLs such as http://10.0.0.1:2379")
     login = settings.cluster_etcd_user, settings.cluster_etcd_password
     seconds = min(1.0, settings.cluster_node_timeout / 4000)

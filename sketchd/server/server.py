@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import cast
 
 import sketchd
+from sketchd.cluster import absence
 from sketchd.commands.framework.declare import load_package
 from sketchd.engine import load_commands
 from sketchd.server.clients.connection import Connection
@@ -94,6 +95,8 @@ class Server:
 
     async def _load(self) -> None:
         await self.parts.storage.load()
+        if not self.parts.settings.cluster_etcd:
+            await absence.begin(self.parts.storage)
         if self.parts.clustering is not None and not self.parts.stop_requested.is_set():
             await self.parts.clustering.open()
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from sketchd.cli import export, import_
-from tests.cluster.rig import ask, status
+from tests.cluster.rig import ask, key_in, status
 from tests.cluster.test_failover import confirmed, is_in_step
 from tests.cluster.test_tools import run
 from tests.storage.folders import make_guard
@@ -97,3 +97,16 @@ def test_what_it_takes_with_nobody_to_ask_is_set_aside(own, new_server, tmp_path
     run(export, reader, tmp_path / "aside.sketchd")
     run(import_, old, tmp_path / "aside.sketchd")
     assert ask(new, "MGET {b}early {b}late {b}meanwhile") == [b"2", b"1", b"1"]
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_shard_that_comes_back_empty_to_an_empty_etcd_keeps_its_slots(own, tmp_path, is_first):
+    a, b = own.build(2).servers
+    a.kill()
+    b.kill()
+    shutil.rmtree(b.dir)
+    restore(own, tmp_path / "nothing")
+    for server in (b, a) if is_first else (a, b):
+        server.start()
+        wait_until(lambda server=server: status(server)["shards"])
+    wait_until(lambda: ask(b, "SET", key_in(8192, 16383), 1) == b"OK")

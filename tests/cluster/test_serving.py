@@ -147,6 +147,7 @@ def test_a_slots_keys_are_listed(a):
     [
         *("ADDSLOTSRANGE 0 5", "ADDSLOTSRANGE 5 0", "ADDSLOTSRANGE 0 16384", "MOVE b 0 5 7"),
         *("MOVE a 0 5", "MOVE nowhere 0 5", "MOVE b 16000 16001", "HANDOVER nobody", "DRAINED x"),
+        *("RETIRE a", "RETIRE b", "RETIRE nowhere", "FORGET nobody"),
         *("PEER [ x", "PEER {} x", 'PEER {"do":"begin"} x', 'PEER {"do":"learn","map":7} x'),
     ],
 )

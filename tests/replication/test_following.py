@@ -344,6 +344,8 @@ def test_bad_requests_change_nothing(server):
         f"REPLICAOF {'h' * 256} 1",
         f"REPL SYNC 3 {history} 0 7000",
         "REPL ADDED -1",
+        "REPL MEMBER node 0",
+        "REPL MEMBER node 7000 one no",
         "REPL SYNC 1 short 0 7000",
         f"REPL SYNC 1 {history} -2 7000",
         f"REPL SYNC 1 {history} 0 7000 a,port=1",

@@ -217,6 +217,18 @@ def cluster_drained(call: Call) -> None:
     _reply_later(call, _cluster(call).set_drained(word == b"YES"))
 
 
+@changing_command("CLUSTER RETIRE", "Mark a shard that has no slots as drained.", Arg("shard"))
+def cluster_retire(call: Call) -> None:
+    """Any server takes it, so `sketchd cluster drain` works though that shard is down."""
+    _reply_later(call, _cluster(call).retire(printable(call.args[2])))
+
+
+@changing_command("CLUSTER FORGET", "Take a lost replica out of this shard.", Arg("node-id"))
+def cluster_forget(call: Call) -> None:
+    """Only its primary takes it. A server that is still running joins again."""
+    _reply_later(call, _cluster(call).forget(printable(call.args[2])))
+
+
 @changing_command(
     "CLUSTER HANDOVER", "Have a replica take this primary's place.", Arg("node-id", optional=True)
 )

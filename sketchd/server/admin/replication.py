@@ -8,6 +8,7 @@ from sketchd.commands.framework.call import Call
 from sketchd.commands.framework.declare import Family
 from sketchd.commands.framework.errors import CommandError, wrong_arity
 from sketchd.engine.transactions import session_of
+from sketchd.protocol.text import printable
 from sketchd.replication import report, stream
 from sketchd.replication.replicas import Replica
 from sketchd.replication.waits import Wait
@@ -21,6 +22,7 @@ connection_command = Family("connection")
 
 _PRIMARY = Arg("host"), Arg("port")
 _DEMOTED = "UNBLOCKED force unblock from blocking operation, instance state changed"
+_NOT_ITS_PRIMARY = "CLUSTERDOWN this server is not the primary of that server's shard"
 
 
 def _address(host: bytes, port: bytes) -> tuple[str, int] | None:
@@ -125,9 +127,29 @@ def repl_sync(call: Call) -> None:
         raise CommandError("ERR this connection cannot become a replica's link")
     clustering = parts_of(call).clustering
     if clustering is not None and not clustering.may_feed(address):
-        raise CommandError("CLUSTERDOWN this server is not the primary of that server's shard")
+        raise CommandError(_NOT_ITS_PRIMARY)
     parts_of(call).replication.attach(client, address, position, spoken)
     client.kind = "replica"
+    call.reply.ok()
+
+
+@link_command(
+    "REPL MEMBER",
+    "Ask whether this is the primary of a cluster's server.",
+    Arg("node-id"),
+    Arg("port", "integer"),
+    Arg("host", optional=True),
+)
+def repl_member(call: Call) -> None:
+    """It is refused unless the shard's record has that server at that address."""
+    if len(call.args) > 5:
+        raise wrong_arity("repl|member")
+    address = _address(
+        call.args[4] if call.args[4:] else client_of(call).host.encode(), call.args[3]
+    )
+    clustering = parts_of(call).clustering
+    if not (clustering and address and clustering.may_feed(address, printable(call.args[2]))):
+        raise CommandError(_NOT_ITS_PRIMARY)
     call.reply.ok()
 
 

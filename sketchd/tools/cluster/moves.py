@@ -83,10 +83,16 @@ class Mover:
         room.check(self._servers, survey, self.steps)
         for name, drained in self._marks.items():
             if survey.shards[name].drained != drained:
-                survey.primary(name)
-                address = survey.shards[name].address()
-                self._servers.order(address, "DRAINED", "YES" if drained else "NO")
+                self._mark(survey, name, drained)
         return survey
+
+    def _mark(self, survey: Survey, name: str, drained: bool) -> None:
+        shard = survey.shards[name]
+        if drained and not survey.slots(name) and shard.primary not in survey.reports:
+            self._servers.order(survey.any_address(), "RETIRE", name)
+        else:
+            survey.primary(name)
+            self._servers.order(shard.address(), "DRAINED", "YES" if drained else "NO")
 
     def _await_other_moves(self, survey: Survey) -> None:
         """One that a killed run left goes on by itself, or else the servers undo it."""

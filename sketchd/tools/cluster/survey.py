@@ -82,6 +82,14 @@ class Survey:
             raise Setback(f"{who} does not hold its term")
         return report.fields
 
+    def any_address(self) -> Address:
+        """Of a server that has answered, and reaches etcd."""
+        for shard in self.shards.values():
+            for node, address in shard.members.items():
+                if node in self.reports and self.reports[node].fields["reaches_etcd"]:
+                    return address
+        raise Setback("no server reaches etcd")
+
     def require_etcd(self) -> None:
         if self.map.id == "fixed":
             raise ToolError("a local cluster has fixed slots and no replicas")

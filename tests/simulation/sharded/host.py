@@ -95,10 +95,17 @@ class _Peer(in_process.Peer):
     def _obey(self, replication, request):
         if request[0] == b"PEER":
             self._process.launch(self._serve(json.loads(request[1]), request[2]))
-        elif request[0] == b"SYNC" and not self._cluster.may_feed(("host", int(request[4]))):
-            raise CommandError("CLUSTERDOWN this server is not the primary of that server's shard")
+        elif request[0] == b"MEMBER":
+            self._admit(request[2], request[1].decode())
+            self._reply_ok()
         else:
+            if request[0] == b"SYNC":
+                self._admit(request[4])
             super()._obey(replication, request)
+
+    def _admit(self, port, node=None):
+        if not self._cluster.may_feed(("host", int(port)), node):
+            raise CommandError("CLUSTERDOWN this server is not the primary of that server's shard")
 
     async def _serve(self, request, data):
         async with self._turn:

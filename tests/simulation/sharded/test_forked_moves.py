@@ -216,3 +216,37 @@ def test_an_old_primary_of_a_drained_shard_finds_no_fork(scene):
         it.wait(3)
         assert it.shards.is_settled()
         assert set_aside(it.primary) == []
+
+
+@sizes(2, 2)
+def test_handovers_keep_trust_once_etcd_lacks_a_drained_shard_that_had_forked(scene):
+    @scene
+    def _(it):
+        [heir] = it.other.siblings()
+        for host in (heir, it.other):
+            host.stop(save=False)
+        miss_a_failover(it)
+        it.shards.mend()
+        it.wait(4)
+        it.shards.order(it.replica, it.replica.cluster.move("b", frozenset(range(SLOTS))))
+        it.wait(2)
+        it.shards.order(it.replica, it.replica.cluster.set_drained(True))
+        it.wait(1)
+        for host in (it.primary, it.replica):
+            host.stop(save=False)
+        restore(it, {})
+        it.wait(3)
+        heir.kill()
+        heir.wipe()
+        heir.start()
+        it.wait(3)
+
+        doubts = []
+        for old, new in [(it.other, heir), (heir, it.other)] * 2:
+            it.writers.rebuild_all()
+            assert old("GUARD.CHECK guard absent") == [0]
+            it.shards.order(old, old.cluster.source.hand_over(""))
+            it.wait(2)
+            assert new.leads()
+            doubts.append(new.node.doubt())
+        assert doubts == [""] * 4

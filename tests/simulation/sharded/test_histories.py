@@ -64,7 +64,7 @@ FIXES = {
     "a move carries later writes": (no_tail, "move idle", DENIAL, 0),
     "an empty server feeds no replica": (feeds_anyone, "replace idle", GONE, 2),
     "an old map is refused": (etcd_is_believed, "back_up_etcd move idle restore_etcd", GONE, 2),
-    "a fork is undone": (forks_go_by_rank, FORK, GONE, 188),
+    "a fork is undone": (forks_go_by_rank, FORK, GONE, 20),
     "an election costs trust": (elections_keep_trust, "isolate idle", DENIAL, 15),
     "a primary that lost writes gives way": (a_loss_is_ignored, "idle cut_power", "0 times", 1),
 }
