@@ -24,7 +24,7 @@ class Report(NamedTuple):
 
 def delay(shard: Shard, node: str, reports: Mapping[str, Report]) -> float | None:
     """The seconds past the timeout from which the node may take over, or None if it may not."""
-    if set(shard.members.values()) == {shard.members[node]}:
+    if shard.has_lost_primary() and set(shard.members.values()) == {shard.members[node]}:
         return 0.0  # every other member listened where it does now, so no copy can be lost
 
     candidates = _candidates(shard, reports)

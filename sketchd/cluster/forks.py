@@ -42,8 +42,9 @@ def endangers_keys(old: Knowledge, new: Knowledge) -> bool:
     if was is None or now is None or was.id != now.id:
         return False
     # A server that took its address is taken for this one come back empty.
-    is_written_off = old.node not in now.members and now.primary not in was.heirs
-    if is_overruled(old, new) or (old.is_primary() and is_written_off):
+    fit = was.primary, *was.heirs
+    is_written_off = old.node in fit and old.node not in now.members and now.primary not in fit
+    if is_overruled(old, new) or is_written_off:
         return True
     if old.map is new.map:
         return False

@@ -174,12 +174,18 @@ class Shard:
         return self.serial >> _EDIT_BITS
 
     def joined_by(self, node: str, address: Address) -> "Shard":
-        """Whoever listened there before is gone, but a primary has to be succeeded first."""
-        members = {
-            each: place
-            for each, place in self.members.items()
-            if each != node and (place != address or each == self.primary)
-        }
+        """A newcomer is the address's last user come back empty, so that one is gone. A member
+        that moves changes places with it instead. A primary stays as it is until it is succeeded.
+        """
+        members = dict(self.members)
+        left = members.pop(node, None)
+        for each in [it for it in members if members[it] == address and it != self.primary]:
+            if left is None:
+                del members[each]
+            else:
+                members[each] = left
+        if left is not None and members.get(self.primary) == address:
+            return self._with({node: address, **members})  # so that the primary is not lost
         return self._with({**members, node: address})
 
     def left_by(self, node: str) -> "Shard":

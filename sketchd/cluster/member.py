@@ -57,6 +57,7 @@ class Member:
         self._in_step_at: dict[str, float] = {}  # when each heir last was, during this term
         self._watched: object = None  # the beat and the term that it is waiting out
         self._watched_from = 0.0
+        self._elsewhere: object = None  # those that its primary's term was found to outlast
         self._consulted_at = NEVER  # as a replica
 
     def timeout(self) -> float:
@@ -94,7 +95,8 @@ class Member:
                 around.trust.writes_lost(around.storage.machine.now(), _FORKED)
                 around.trust.reinstated(around.storage.machine.now())  # a replica may have led it
                 around.storage.commit()
-            if not known.is_bounded:
+            # Another server may have taken over at the address that it has left.
+            if not known.is_bounded and members[known.node] == self._view.address:
                 self._begin_term(math.inf)
             # A write that only another replica has would not outlast an election.
             replication.replicas.heirs = {format_address(members[node]) for node in shard.heirs}
@@ -300,11 +302,18 @@ class Member:
         has_waited = now - self._reached_from >= min(timeout, 1.0)
         if delay is None or not has_waited or now - self._watched_from < timeout + delay:
             return
-        if not self.is_forced and await witnesses.has_term_elsewhere(around, shard):
-            raise ClusterError(_ELSEWHERE)
+        if not self.is_forced:
+            await self._rule_out_term_elsewhere(shard)
         if self._view.known.shard == shard:
             log.warning("The primary has been silent for %.1f s", now - self._watched_from)
             await self.renew(shard.succeeded_by(node, [], around.storage.machine.unix_ms()))
+
+    async def _rule_out_term_elsewhere(self, shard: Shard) -> None:
+        """Once there is one, this server cannot tell when it ends."""
+        watched = self._watched
+        if self._elsewhere == watched or await witnesses.has_term_elsewhere(self._around, shard):
+            self._elsewhere = watched
+            raise ClusterError(_ELSEWHERE)
 
     async def _reports(self, watched: list[Any], beat: dict[str, Any]) -> dict[str, Report]:
         """Those made during this silence, once this server has made its own."""

@@ -21,6 +21,7 @@ _BOOT_FILE = Path("/proc/sys/kernel/random/boot_id")
 # Empty where the system has none, and then every crash is taken for a power cut.
 BOOT_ID = _BOOT_FILE.read_text().strip() if _BOOT_FILE.exists() else ""
 _RESTORED = "restored from a backup or a copy"
+_SNAPSHOT_ALONE = "restored from a backup"
 _LAST_STAMP = 253_402_300_799_999  # the end of the year 9999
 
 
@@ -86,7 +87,7 @@ class Recovery:
 
     def is_copy(self) -> bool:
         """Certain only after `reopen`."""
-        return self.manifest.doubt == _RESTORED
+        return self.manifest.doubt in (_RESTORED, _SNAPSHOT_ALONE)
 
     def cuts(self) -> list[str]:
         """A line for each tail that `reopen` cuts off."""
@@ -156,7 +157,7 @@ class Recovery:
         if logs:
             return replace(made_up, first_log=logs[0], last_log=logs[-1], sealed_log=logs[-1] - 1)
         if (self.path / SNAPSHOT).exists():
-            return replace(made_up, doubt="restored from a backup")
+            return replace(made_up, doubt=_SNAPSHOT_ALONE)
         return made_up
 
     def _open(self, name: str, magic: bytes) -> tuple[RecordReader, int | None]:

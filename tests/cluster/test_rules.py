@@ -81,6 +81,18 @@ def test_a_server_that_moves_stays_an_heir():
     assert (moved.members["a"], moved.heirs) == (("other", 1), ["a", "b"])
 
 
+@pytest.mark.parametrize("node", "bp")
+def test_a_server_that_moves_to_a_replicas_address_changes_places_with_it(node):
+    moved = SHARD.joined_by(node, AT["a"])
+    assert (moved.members, moved.heirs) == ({**AT, node: AT["a"], "a": AT[node]}, ["a", "b"])
+
+
+def test_a_replica_that_moves_to_its_primarys_address_has_not_replaced_it():
+    moved = Shard("shard", "p", {"p": AT["p"], "a": AT["a"]}).joined_by("a", AT["p"])
+    assert (moved.address(), moved.has_lost_primary()) == (AT["p"], False)
+    assert delay(moved, "a", {"a": whole(9)}) is None
+
+
 @pytest.mark.parametrize(("handed", "heirs"), [([], ["b"]), (["history", 7], ["b", "p"])])
 def test_only_a_planned_switch_leaves_the_old_primary_an_heir(handed, heirs):
     after = SHARD.succeeded_by("a", handed, 1)

@@ -16,7 +16,7 @@ def fail_over(servers: Servers, name: str, to: str | None, force: bool) -> Addre
     survey = servers.survey(everyone=True)
     survey.require_etcd()
     shard = survey.shard(name)
-    wanted = [] if to is None else [_member(shard, to)]
+    wanted = [] if to is None else [_member(survey, shard, to)]
     try:
         survey.primary(name)
     except Setback as setback:
@@ -36,9 +36,10 @@ def fail_over(servers: Servers, name: str, to: str | None, force: bool) -> Addre
     return _await_primary(servers, name)
 
 
-def _member(shard: Shard, address: str) -> str:
-    """Of two that have listened there, the later."""
-    nodes = {format_address(place): node for node, place in shard.members.items()}
+def _member(survey: Survey, shard: Shard, address: str) -> str:
+    """Of two that have listened there, the one that answers."""
+    silent_first = sorted(shard.members, key=survey.reports.__contains__)
+    nodes = {format_address(shard.members[node]): node for node in silent_first}
     if address not in nodes:
         raise ToolError(f"{address} is not among the shard's servers: {', '.join(nodes)}")
     return nodes[address]
