@@ -156,6 +156,7 @@ LEFT_OUT = {
     "writes the peer's files": ["SAVE", "BGSAVE", "BGREWRITEAOF", "CONFIG REWRITE"],
     "changes the peer for good": [
         "CLUSTER ADDSLOTSRANGE",
+        "CLUSTER FORGET",
         "CONFIG SET",
         "CONFIG RESETSTAT",
         "SLOWLOG RESET",
