@@ -11,7 +11,7 @@ SANITIZED_TESTS := --ignore=tests/sketches/accuracy tests/test_two_builds.py \
 
 export PATH := $(abspath .tools/bin):$(PATH)
 
-.PHONY: run build test test-databases test-cluster test-interpreted test-sanitized test-lowest simulate chaos chaos-cluster compare lint docs bench bench-cluster bench-scale accuracy clean
+.PHONY: run build build-sanitized test test-databases test-cluster test-interpreted test-sanitized test-lowest simulate chaos chaos-cluster compare lint docs bench bench-cluster bench-scale accuracy clean
 
 run: build
 	$(BIN)/python -m sketchd $(ARGS)
@@ -37,12 +37,15 @@ test-interpreted: $(VENV)/installed
 	$(call copy,build/interpreted)
 	cd build/interpreted && $(PYTEST) $(ARGS)
 
-# Needs gcc. With Python's own allocator out of the way, every small table has guards around it.
-# The sanitizer aborts at an exception in a C++ dependency, unless it has found libstdc++ at the start.
-test-sanitized: build
+# Needs gcc.
+build-sanitized: build
 	$(call copy,build/sanitized,build/c)
 	cd build/sanitized && SKETCHD_REQUIRE_COMPILED=1 CC=gcc SKETCHD_C_FLAGS='$(SANITIZERS)' \
 		LDFLAGS='$(SANITIZERS)' $(BIN)/python setup.py --quiet build_ext --inplace
+
+# With Python's own allocator out of the way, every small table has guards around it.
+# The sanitizer aborts at an exception in a C++ dependency, unless it has found libstdc++ at the start.
+test-sanitized: build-sanitized
 	cd build/sanitized && PYTHONMALLOC=malloc LD_PRELOAD="$$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:abort_on_error=1 \
 		UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1 $(PYTEST) $(or $(ARGS),$(SANITIZED_TESTS))

@@ -67,6 +67,7 @@ def test_a_deleted_value_is_freed_without_the_collector(seed):
     def sketches():
         return sum(isinstance(each, Sketch) for each in gc.get_objects())
 
+    busy_engine(seed)  # the outline of a default filter is made once, and kept
     gc.collect()
     before = sketches()
     gc.disable()
