@@ -37,7 +37,7 @@ def is_overruled(old: Knowledge, new: Knowledge) -> bool:
 
 
 def endangers_keys(old: Knowledge, new: Knowledge) -> bool:
-    """Whether a sync or a sweep may now delete keys that a fork has kept from their next holder."""
+    """Whether a sync or a sweep may now delete keys that their next holder has never had."""
     was, now = old.shard, new.shard
     if was is None or now is None or was.id != now.id:
         return False

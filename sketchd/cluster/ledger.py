@@ -2,7 +2,7 @@
 
 What etcd holds is taken only where it is no older than what this server has stored. Where it is
 older or missing, as after a restore, the server puts its own back. Before it takes in news by
-which a fork could cost it keys, it sets its data aside.
+which a fork, or a server at its old address, could cost it keys, it sets its data aside.
 """
 
 import asyncio
@@ -90,7 +90,7 @@ class Ledger:
             self._save_failure = f"cannot set this server's data aside: {reason_of(error)}"
             raise ClusterError(self._save_failure) from None
         self._saved = self._view.known
-        log.error("etcd may have lost records, so this server's data is kept in %s", name)
+        log.error("Its shard may go on without this server's data, so that is kept in %s", name)
 
     async def read(self) -> None:
         """Afterwards etcd's map and this shard's record are those of the view."""
